@@ -1,0 +1,55 @@
+project(
+  'cuvee',
+  'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.1',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false', 'b_asneeded=true'],
+)
+
+cpp = meson.get_compiler('cpp')
+fs = import('fs')
+python = find_program('python3')
+
+add_project_arguments(
+  '-fvisibility=hidden',
+  '-fvisibility-inlines-hidden',
+  '-ffunction-sections',
+  '-fdata-sections',
+  # The simulator and the tests' host references must round every operation as it is written.
+  '-ffp-contract=off',
+  '-Wno-missing-field-initializers',
+  language: 'cpp',
+)
+if cpp.get_id() == 'clang'
+  # The first does a precompiled header's template work once. The second lets ccache store the header.
+  add_project_arguments('-fpch-instantiate-templates', '-Xclang', '-fno-pch-timestamp', language: 'cpp')
+endif
+add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
+
+threads_dep = dependency('threads')
+dl_dep = dependency('dl')
+llvm_dep = dependency('llvm', version: ['>=22', '<23'], method: 'config-tool', include_type: 'system')
+json_dep = dependency('nlohmann_json', include_type: 'system')
+
+# Whatever is loaded into a user's program brings its own C++ runtime and shows none of it.
+guest_link_args = ['-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete']
+private_dir = get_option('libdir') / 'cuvee'
+
+subdir('src')
+subdir('tools')
+
+# What ships is linked here, so that it lies side by side in the build folder as it does in PREFIX/lib/cuvee.
+# `products` is what a test needs built before it runs a program on cuvee.
+products = []
+
+# The simulated GPU.
+
+# The compile worker.
+
+# The driver.
+
+# The command.
+
+subdir('examples')
+subdir('test')

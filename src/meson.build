@@ -1,0 +1,12 @@
+src_include = include_directories('.')
+
+subdir('support')
+subdir('fatbin')
+subdir('ptx-parser')
+subdir('ptx-to-llvm')
+subdir('amdgpu-codegen')
+subdir('cache')
+subdir('jit')
+subdir('gpu-sim')
+subdir('hsa')
+subdir('libcuda-impl')

@@ -1,0 +1,19 @@
+# spdlog's own library needs a shared libstdc++, which libcuda must not, so spdlog and fmt are used as headers.
+spdlog_headers = dependency('spdlog', include_type: 'system').partial_dependency(includes: true)
+
+support_lib = static_library(
+  'support',
+  'files.cpp',
+  'format.cpp',
+  'gpu_target.cpp',
+  'log.cpp',
+  'settings.cpp',
+  cpp_args: '-DFMT_HEADER_ONLY',
+  include_directories: src_include,
+  dependencies: spdlog_headers,
+)
+support_dep = declare_dependency(
+  link_with: support_lib,
+  include_directories: src_include,
+  dependencies: [threads_dep, dl_dep],
+)

@@ -1,0 +1,99 @@
+#include "support/settings.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+#include "support/log.h"
+
+namespace cuvee {
+namespace {
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::filesystem::path path_variable(const char* name) {
+  std::error_code no_current_folder;
+  return variable(name).empty() ? "" : std::filesystem::absolute(variable(name), no_current_folder);
+}
+
+std::vector<std::string> split_list(std::string_view list) {
+  std::vector<std::string> items;
+  while (!list.empty()) {
+    const std::size_t end = std::min(list.find_first_of(", "), list.size());
+    if (end > 0) items.emplace_back(list.substr(0, end));
+    list.remove_prefix(std::min(end + 1, list.size()));
+  }
+  return items;
+}
+
+std::filesystem::path cache_dir() {
+  if (variable("CUDA_CACHE_DISABLE") == "1") return {};
+  if (auto dir = path_variable("CUVEE_CACHE_DIR"); !dir.empty()) return dir;
+  if (auto dir = path_variable("XDG_CACHE_HOME"); !dir.empty()) return dir / "cuvee";
+  if (auto dir = path_variable("HOME"); !dir.empty()) return dir / ".cache" / "cuvee";
+  return {};
+}
+
+// Bytes, or a whole number of K, M, G or T, which are powers of 1024 with or without "B" or "iB".
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{}) return {};
+  std::string unit(end, text.data() + text.size());
+  std::erase(unit, ' ');
+  for (char& letter : unit) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  if (unit.empty() || unit == "B") return number;
+  const std::size_t power = std::string_view("KMGT").find(unit[0]);
+  const std::string rest = unit.substr(1);
+  if (power == std::string_view::npos || !(rest.empty() || rest == "B" || rest == "IB")) return {};
+  const std::size_t shift = 10 * (power + 1);
+  if (number > UINT64_MAX >> shift) return {};
+  return number << shift;
+}
+
+// "8.6", or "86" as in sm_86.
+std::optional<int> parse_compute_capability(std::string_view text) {
+  std::string digits(text);
+  if (digits.size() >= 3 && digits[digits.size() - 2] == '.') digits.erase(digits.size() - 2, 1);
+  int number = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (error != std::errc{} || end != digits.data() + digits.size() || number < 30 || number > 999) return {};
+  return number;
+}
+
+template <class T>
+void read(const char* name, T& value, std::optional<T> (*parse)(std::string_view), std::string_view advice) {
+  const std::string_view text = variable(name);
+  if (text.empty()) return;
+  if (const std::optional<T> parsed = parse(text)) {
+    value = *parsed;
+  } else {
+    log::warn("ignoring {}={}. {}", name, text, advice);
+  }
+}
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  Settings result;
+  result.simulated_gpus = split_list(variable("CUVEE_SIM"));
+  result.sim_stats = path_variable("CUVEE_SIM_STATS");
+  result.cache_dir = cuvee::cache_dir();
+  read("CUVEE_CACHE_SIZE", result.cache_size, parse_size, "Give a size such as 500M or 8G.");
+  result.dump_dir = path_variable("CUVEE_DUMP_DIR");
+  read("CUVEE_CC", result.compute_capability, parse_compute_capability, "Give a compute capability such as 8.6.");
+  if (const char* devices = std::getenv("CUDA_VISIBLE_DEVICES")) result.visible_devices = devices;
+  result.launch_blocking = variable("CUDA_LAUNCH_BLOCKING") == "1";
+  result.eager_loading = variable("CUDA_MODULE_LOADING") == "EAGER";
+  return result;
+}
+
+const Settings& settings() {
+  static const Settings* const instance = new Settings(Settings::from_environment());
+  return *instance;
+}
+
+}  // namespace cuvee

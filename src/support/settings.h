@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cuvee {
+
+// The environment variables that cuvee reads. A value that makes no sense gets a warning and the default.
+struct Settings {
+  std::vector<std::string> simulated_gpus;  // CUVEE_SIM
+  std::filesystem::path sim_stats;          // CUVEE_SIM_STATS
+  std::filesystem::path cache_dir;          // CUVEE_CACHE_DIR; empty when there is no cache (CUDA_CACHE_DISABLE)
+  std::uint64_t cache_size = std::uint64_t{4} << 30;  // CUVEE_CACHE_SIZE
+  std::filesystem::path dump_dir;                     // CUVEE_DUMP_DIR
+  int compute_capability = 86;                        // CUVEE_CC, as major * 10 + minor
+  std::optional<std::string> visible_devices;         // CUDA_VISIBLE_DEVICES
+  bool launch_blocking = false;                       // CUDA_LAUNCH_BLOCKING
+  bool eager_loading = false;                         // CUDA_MODULE_LOADING
+
+  // Paths are made absolute, because the program may change its folder later.
+  static Settings from_environment();
+};
+
+// The environment as it was at the first call. Valid during process exit.
+const Settings& settings();
+
+}  // namespace cuvee

@@ -1,0 +1,2 @@
+subdir('kfd')
+subdir('isa')

@@ -1,0 +1,11 @@
+test(
+  'support',
+  executable(
+    'support_test',
+    'settings_test.cpp',
+    cpp_pch: '../pch/catch.h',
+    override_options: test_options,
+    build_by_default: false,
+    dependencies: [support_dep, catch_dep],
+  ),
+)
