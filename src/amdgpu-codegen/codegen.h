@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "support/gpu_target.h"
+
+namespace llvm {
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+// LLVM IR to AMDGPU code objects, version 5. LLVM's and lld's diagnostics become Errors. LLVM keeps global state, so
+// only one thread of a process may use these at a time, and after an ErrorKind::internal the process should end.
+namespace cuvee::codegen {
+
+class CodeGenerator {
+ public:
+  explicit CodeGenerator(const GpuTarget& target);
+  ~CodeGenerator();
+
+  const GpuTarget& target() const { return target_; }
+  llvm::TargetMachine& machine() { return *machine_; }
+
+  // Verifies the module, then runs LLVM's standard pipeline for the GPU.
+  void optimize(llvm::Module& module);
+
+  // Each of these uses the module up: generating code rewrites the IR.
+  std::string emit_code_object(llvm::Module& module);
+  std::string emit_assembly(llvm::Module& module);
+
+  // A code object from assembly text. `file_name` is for messages.
+  std::string assemble(std::string_view assembly, std::string_view file_name);
+
+  // The instructions of each function in a code object, one to a line.
+  std::string disassemble(std::string_view code_object);
+
+ private:
+  const GpuTarget& target_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+};
+
+std::string print_ir(const llvm::Module& module);
+
+}  // namespace cuvee::codegen

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "jit/description.h"
+#include "jit/image.h"
+#include "support/gpu_target.h"
+
+namespace cuvee::jit {
+
+// Answers from the cache, or else from a pool of worker processes. Any number of threads may call it at once. It keeps
+// no answer in memory, and starts no thread.
+class Compiler {
+ public:
+  struct Options {
+    std::filesystem::path worker;     // the cuvee-worker program
+    std::filesystem::path cache_dir;  // empty for no cache
+    std::uint64_t cache_size = 0;
+    std::filesystem::path dump_dir;  // empty for no dumps
+    unsigned max_workers = 1;
+
+    // From the environment variables, with the worker that belongs to this program or library.
+    static Options from_settings();
+  };
+
+  explicit Compiler(Options options);
+  ~Compiler();
+
+  // Throws no_ptx, invalid_image or invalid_ptx.
+  ModuleDescription describe(const Image& image);
+
+  // Throws as describe() does, and: not_found for an unknown kernel, unsupported for PTX that cuvee cannot translate,
+  // no_ptx for another GPU's code object, and internal if the worker crashed. A failure concerns that kernel alone.
+  CompiledKernel compile(const Image& image, std::string_view kernel, const GpuTarget& target);
+
+ private:
+  class Implementation;
+  std::unique_ptr<Implementation> implementation_;
+};
+
+// The one that libcuda uses, with Options::from_settings(). Valid during process exit.
+Compiler& compiler();
+
+}  // namespace cuvee::jit
