@@ -1,0 +1,1 @@
+ptx_parser_dep = declare_dependency(dependencies: support_dep)
