@@ -4,6 +4,7 @@ xxhash_headers = dependency('libxxhash', include_type: 'system').partial_depende
 
 support_lib = static_library(
   'support',
+  'device_services.cpp',
   'files.cpp',
   'format.cpp',
   'gpu_target.cpp',

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "ptx-parser/module.h"
+#include "support/gpu_target.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace cuvee::translate {
+
+struct Options {
+  const GpuTarget& target;
+};
+
+// One kernel and the functions that it reaches, ready for LLVM's standard AMDGPU pipeline. The kernel keeps its name
+// and its parameters' offsets. The module's .global and .const variables are undefined symbols under their own names.
+// Throws not_found, invalid_ptx, or unsupported with the place, the instruction and the reason.
+std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm::TargetMachine& machine,
+                                               const ptx::Module& module, std::string_view kernel,
+                                               const Options& options);
+
+}  // namespace cuvee::translate

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ptx-to-llvm/types.h"
+
+namespace cuvee::translate {
+
+// Whatever crosses lanes goes through here. A warp has 32 lanes, and on every GPU in the table it is one wave.
+// Values may have any type of at most 32 bits or of a multiple of 32. What an inactive lane gives is not defined.
+class Warp {
+ public:
+  static constexpr unsigned kSize = 32;
+
+  explicit Warp(Builder& builder) : builder_(builder) {}
+
+  llvm::Value* lane_id();
+
+  // An i32 with a bit for each active lane in which `predicate` holds.
+  llvm::Value* ballot(llvm::Value* predicate);
+  llvm::Value* active_mask() { return ballot(builder_.getTrue()); }
+
+  // `value` as it is in another lane: the one that each lane names, from 0 to 31, ...
+  llvm::Value* shuffle(llvm::Value* value, llvm::Value* lane);
+  // ... the one that all lanes name alike, ...
+  llvm::Value* broadcast(llvm::Value* value, llvm::Value* lane);
+  // ... or the one whose number differs in `bits`. The last two are much faster than the first.
+  llvm::Value* shuffle_xor(llvm::Value* value, unsigned bits);
+
+  // Orders the memory accesses of the active lanes before and after it.
+  void synchronize();
+
+ private:
+  llvm::Value* for_each_word(llvm::Value* value, llvm::function_ref<llvm::Value*(llvm::Value*)> move);
+
+  Builder& builder_;
+};
+
+}  // namespace cuvee::translate
