@@ -44,6 +44,18 @@ subdir('tools')
 products = []
 
 # The simulated GPU.
+if is_variable('gpu_sim_isa_dep')
+  gpu_sim = shared_library(
+    'cuvee-sim',
+    objects: gpu_sim_kfd_lib.extract_all_objects(recursive: false),
+    link_args: [guest_link_args, '-Wl,--version-script=' + gpu_sim_exports],
+    link_depends: gpu_sim_exports,
+    dependencies: [support_dep, gpu_sim_isa_dep],
+    install: true,
+    install_dir: private_dir,
+  )
+  products += gpu_sim
+endif
 
 # The compile worker.
 

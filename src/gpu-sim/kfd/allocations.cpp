@@ -1,0 +1,98 @@
+#include "gpu-sim/kfd/allocations.h"
+
+#include "gpu-sim/kfd/refusal.h"
+
+namespace cuvee::sim {
+
+void Allocations::allocate(Gpu& gpu, kfd_ioctl_alloc_memory_of_gpu_args& args) {
+  const auto has = [&](std::uint32_t flag) { return (args.flags & flag) != 0; };
+  const std::uint64_t size = (args.size + kPageSize - 1) & ~(kPageSize - 1);
+  if (size == 0 || args.va_addr % kPageSize != 0) refuse(EINVAL);
+
+  const std::lock_guard lock(mutex_);
+  Allocation allocation;
+  Storage::SharedPages backing;
+  if (has(KFD_IOC_ALLOC_MEM_FLAGS_VRAM)) {
+    // The host cannot see device memory through a small BAR.
+    if (has(KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC)) refuse(EINVAL);
+    if (size > gpu.card().memory_bytes - used_bytes_[&gpu]) refuse(ENOMEM);
+    backing = {storage_.allocate_private(size), Storage::kUnreachableOffset};
+    used_bytes_[&gpu] += size;
+    allocation.home = &gpu;
+  } else if (has(KFD_IOC_ALLOC_MEM_FLAGS_USERPTR)) {
+    const std::uint64_t host_address = args.mmap_offset;
+    if (!can_pin(host_address, size)) refuse(EFAULT);
+    backing = {Pages(Pages(), reinterpret_cast<std::byte*>(host_address)), Storage::kUnreachableOffset};
+  } else if (has(KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL)) {
+    if (size != kDoorbellBytes) refuse(EINVAL);
+    backing = doorbells_locked(gpu);
+  } else if (has(KFD_IOC_ALLOC_MEM_FLAGS_GTT | KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP)) {
+    backing = storage_.allocate_shared(size);
+  } else {
+    refuse(EINVAL);
+  }
+
+  allocation.mapping = {.address = args.va_addr,
+                        .size = size,
+                        .host = backing.pages.get(),
+                        .writable = has(KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE),
+                        .executable = has(KFD_IOC_ALLOC_MEM_FLAGS_EXECUTABLE),
+                        .owner = backing.pages};
+  args.mmap_offset = backing.file_offset;
+  args.handle = next_handle_++;
+  allocations_.emplace(args.handle, std::move(allocation));
+}
+
+void Allocations::free(std::uint64_t handle) {
+  std::unique_lock lock(mutex_);
+  const Allocation allocation = std::move(find(handle));
+  allocations_.erase(handle);
+  for (Gpu* gpu : allocation.mapped_to) remove_mapping(allocation.mapping, *gpu);
+  if (allocation.home != nullptr) used_bytes_[allocation.home] -= allocation.mapping.size;
+  lock.unlock();
+  // The bytes are about to go, and work that still uses them must fault on the GPU, not crash the process.
+  scheduler_.wait_for_current_slices();
+}
+
+void Allocations::map(std::uint64_t handle, Gpu& gpu) {
+  const std::lock_guard lock(mutex_);
+  Allocation& allocation = find(handle);
+  const bool on_another_gpu = allocation.home != nullptr && allocation.home != &gpu;
+  if (on_another_gpu || allocation.mapping.address == 0) refuse(EINVAL);
+  if (allocation.mapped_to.insert(&gpu).second) gpu.memory().map(allocation.mapping);
+}
+
+void Allocations::unmap(std::uint64_t handle, Gpu& gpu) {
+  const std::lock_guard lock(mutex_);
+  Allocation& allocation = find(handle);
+  if (allocation.mapped_to.erase(&gpu) != 0) remove_mapping(allocation.mapping, gpu);
+}
+
+std::uint64_t Allocations::available(const Gpu& gpu) {
+  const std::lock_guard lock(mutex_);
+  return gpu.card().memory_bytes - used_bytes_[&gpu];
+}
+
+Storage::SharedPages Allocations::doorbells(const Gpu& gpu) {
+  const std::lock_guard lock(mutex_);
+  return doorbells_locked(gpu);
+}
+
+const Storage::SharedPages& Allocations::doorbells_locked(const Gpu& gpu) {
+  Storage::SharedPages& doorbells = doorbells_[&gpu];
+  if (!doorbells.pages) doorbells = storage_.allocate_shared(kDoorbellBytes);
+  return doorbells;
+}
+
+Allocations::Allocation& Allocations::find(std::uint64_t handle) {
+  const auto found = allocations_.find(handle);
+  if (found == allocations_.end()) refuse(EINVAL);
+  return found->second;
+}
+
+void Allocations::remove_mapping(const Mapping& mapping, Gpu& gpu) {
+  gpu.memory().unmap(mapping.address);
+  gpu.interpreter().invalidate_code(mapping.address, mapping.size);
+}
+
+}  // namespace cuvee::sim

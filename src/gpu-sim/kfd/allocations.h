@@ -1,0 +1,53 @@
+#pragma once
+
+#include <linux/kfd_ioctl.h>
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "gpu-sim/kfd/gpu.h"
+#include "gpu-sim/kfd/scheduler.h"
+#include "gpu-sim/kfd/storage.h"
+
+namespace cuvee::sim {
+
+// The memory that ROCr has allocated, and the GPUs that each piece is mapped to. ROCr chooses the addresses.
+// Thread-safe.
+class Allocations {
+ public:
+  explicit Allocations(Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  int open_device() const { return storage_.open_device(); }
+
+  void allocate(Gpu& gpu, kfd_ioctl_alloc_memory_of_gpu_args& args);
+  void free(std::uint64_t handle);
+  void map(std::uint64_t handle, Gpu& gpu);
+  void unmap(std::uint64_t handle, Gpu& gpu);
+  std::uint64_t available(const Gpu& gpu);
+
+  static constexpr std::uint64_t kDoorbellBytes = 2 * kPageSize;
+  Storage::SharedPages doorbells(const Gpu& gpu);
+
+ private:
+  struct Allocation {
+    Mapping mapping;
+    const Gpu* home = nullptr;  // the GPU whose memory it takes; null for host memory
+    std::set<Gpu*> mapped_to;
+  };
+
+  Allocation& find(std::uint64_t handle);
+  const Storage::SharedPages& doorbells_locked(const Gpu& gpu);
+  static void remove_mapping(const Mapping& mapping, Gpu& gpu);
+
+  Scheduler& scheduler_;
+  std::mutex mutex_;
+  Storage storage_;
+  std::map<std::uint64_t, Allocation> allocations_;  // by handle
+  std::uint64_t next_handle_ = 1;
+  std::map<const Gpu*, std::uint64_t> used_bytes_;
+  std::map<const Gpu*, Storage::SharedPages> doorbells_;
+};
+
+}  // namespace cuvee::sim

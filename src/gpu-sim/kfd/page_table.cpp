@@ -1,0 +1,36 @@
+#include "gpu-sim/kfd/page_table.h"
+
+#include <algorithm>
+#include <mutex>
+
+namespace cuvee::sim {
+
+void PageTable::map(const Mapping& mapping) {
+  const std::unique_lock lock(mutex_);
+  mappings_.insert_or_assign(mapping.address, mapping);
+}
+
+void PageTable::unmap(std::uint64_t address) {
+  const std::unique_lock lock(mutex_);
+  mappings_.erase(address);
+  flush_translations();
+}
+
+std::optional<Mapping> PageTable::find(std::uint64_t address) const {
+  const std::shared_lock lock(mutex_);
+  const auto next = mappings_.upper_bound(address);
+  if (next == mappings_.begin()) return std::nullopt;
+  const Mapping& mapping = std::prev(next)->second;
+  if (address - mapping.address >= mapping.size) return std::nullopt;
+  return mapping;
+}
+
+std::span<std::byte> PageTable::prefix(std::uint64_t address, std::uint64_t size, Access access) const {
+  const std::optional<Mapping> mapping = find(address);
+  if (!mapping) throw PageFault{address};
+  if (access == Access::write && !mapping->writable) throw PageFault{.address = address, .mapped = true};
+  const std::uint64_t offset = address - mapping->address;
+  return {mapping->host + offset, std::min(size, mapping->size - offset)};
+}
+
+}  // namespace cuvee::sim

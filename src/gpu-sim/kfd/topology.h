@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "support/gpu_target.h"
+
+namespace cuvee::sim {
+
+// The card that stands for a GPU target.
+struct Card {
+  std::string_view target;
+  const char* product_name;
+  std::uint32_t device_id, family_id;
+  std::uint32_t shader_engines, compute_units;
+  std::uint32_t clock_mhz;
+  std::uint64_t memory_bytes;
+  std::uint32_t memory_bus_bits, memory_clock_mhz;
+  std::uint32_t cache_kib[3];  // by level
+  std::uint32_t firmware, sdma_firmware;
+};
+
+// Throws an Error if the target has no card.
+const Card& card_for(const GpuTarget& target);
+
+inline constexpr std::uint32_t kLdsBytesPerComputeUnit = 64 * 1024;
+inline constexpr std::uint32_t kSimdsPerComputeUnit = 2;
+
+// GPUs are numbered from 0 in the order of CUVEE_SIM. The kernel driver knows each by these two other numbers.
+constexpr std::uint32_t gpu_id_of(std::size_t index) { return 0x4100 + index; }
+constexpr std::uint32_t render_minor_of(std::size_t index) { return 128 + index; }
+
+inline constexpr std::string_view kTopologyFolder = "/sys/devices/virtual/kfd/kfd/topology/";
+
+// The text of each file under kTopologyFolder, by relative path. Node 0 is the CPU, and the GPUs follow.
+// Every GPU has a small BAR, no shared virtual memory and no link to another GPU: the cases that ask most of a runtime.
+std::map<std::string, std::string, std::less<>> topology_files(std::span<const GpuTarget* const> targets);
+
+}  // namespace cuvee::sim
