@@ -24,7 +24,13 @@ struct CodeObjectInfo {
   std::vector<std::string> undefined_symbols;
 };
 
-// Throws ErrorKind::invalid_image.
+struct FunctionCode {
+  std::string name;
+  std::string_view bytes;  // within the code object
+};
+
+// Each throws ErrorKind::invalid_image.
 CodeObjectInfo read_code_object(std::string_view bytes);
+std::vector<FunctionCode> read_functions(std::string_view bytes);
 
 }  // namespace cuvee::codegen

@@ -23,17 +23,21 @@ class CodeGenerator {
   const GpuTarget& target() const { return target_; }
   llvm::TargetMachine& machine() { return *machine_; }
 
+  // Gives the module this GPU's triple, data layout and code object version. optimize() does so too.
+  void adopt(llvm::Module& module);
+
   // Verifies the module, then runs LLVM's standard pipeline for the GPU.
   void optimize(llvm::Module& module);
 
   // Each of these uses the module up: generating code rewrites the IR.
   std::string emit_code_object(llvm::Module& module);
+  std::string emit_relocatable(llvm::Module& module);  // for link()
   std::string emit_assembly(llvm::Module& module);
 
   // A code object from assembly text. `file_name` is for messages.
   std::string assemble(std::string_view assembly, std::string_view file_name);
 
-  // The instructions of each function in a code object, one to a line.
+  // Each function in a code object as "name:", then its instructions, one to a line after a tab.
   std::string disassemble(std::string_view code_object);
 
  private:

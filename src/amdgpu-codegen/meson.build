@@ -1,0 +1,24 @@
+# lld has no pkg-config file. Its libraries lie with LLVM's.
+llvm_library_dir = llvm_dep.get_variable(configtool: 'libdir')
+amdgpu_codegen_needs = [
+  support_dep,
+  cpp.find_library('lldELF', dirs: llvm_library_dir),
+  cpp.find_library('lldCommon', dirs: llvm_library_dir),
+  llvm_dep,
+  dependency('zlib'),
+  dependency('libzstd'),
+]
+
+amdgpu_codegen_dep = declare_dependency(
+  link_with: static_library(
+    'amdgpu_codegen',
+    'assembler.cpp',
+    'code_object.cpp',
+    'codegen.cpp',
+    'fatal_errors.cpp',
+    'link.cpp',
+    'pipeline.cpp',
+    dependencies: amdgpu_codegen_needs,
+  ),
+  dependencies: amdgpu_codegen_needs,
+)

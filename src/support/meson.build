@@ -2,16 +2,20 @@
 spdlog_headers = dependency('spdlog', include_type: 'system').partial_dependency(includes: true)
 xxhash_headers = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
 
+private_dir_from_bin = fs.relative_to(get_option('prefix') / private_dir, get_option('prefix') / get_option('bindir'))
+
 support_lib = static_library(
   'support',
   'device_services.cpp',
+  'descriptor.cpp',
   'files.cpp',
   'format.cpp',
   'gpu_target.cpp',
   'hash.cpp',
+  'installation.cpp',
   'log.cpp',
   'settings.cpp',
-  cpp_args: '-DFMT_HEADER_ONLY',
+  cpp_args: ['-DFMT_HEADER_ONLY', f'-DCUVEE_PRIVATE_DIR_FROM_BIN="@private_dir_from_bin@"'],
   include_directories: src_include,
   dependencies: [spdlog_headers, xxhash_headers],
 )

@@ -1,0 +1,128 @@
+#include "amdgpu-codegen/codegen.h"
+
+#include <llvm-c/Target.h>
+#include <llvm/IR/DiagnosticHandler.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "amdgpu-codegen/fatal_errors.h"
+#include "amdgpu-codegen/link.h"
+#include "amdgpu-codegen/pipeline.h"
+#include "support/error.h"
+
+namespace cuvee::codegen {
+namespace {
+
+constexpr unsigned kCodeObjectVersion = 500;
+
+// Without a handler, LLVM prints an error and exits.
+struct DiagnosticCollector : llvm::DiagnosticHandler {
+  std::string errors;
+  bool only_limits = true;
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
+    if (info.getSeverity() != llvm::DS_Error) return true;
+    llvm::raw_string_ostream stream(errors);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    if (!errors.empty()) stream << '\n';
+    info.print(printer);
+    only_limits &= llvm::isa<llvm::DiagnosticInfoResourceLimit>(info) || info.getKind() == llvm::DK_Unsupported;
+    return true;
+  }
+};
+
+void run_llvm(llvm::LLVMContext& context, const std::function<void()>& work) {
+  std::unique_ptr<llvm::DiagnosticHandler> previous = context.getDiagnosticHandler();
+  context.setDiagnosticHandler(std::make_unique<DiagnosticCollector>());
+  catch_fatal_errors(work);
+  const std::unique_ptr<llvm::DiagnosticHandler> ours = context.getDiagnosticHandler();
+  context.setDiagnosticHandler(std::move(previous));
+  const auto& collector = static_cast<const DiagnosticCollector&>(*ours);
+  const std::string errors = llvm::StringRef(collector.errors).rtrim().str();
+  if (errors.empty()) return;
+  if (collector.only_limits) fail(ErrorKind::unsupported, "it is beyond what the GPU can do: {}", errors);
+  fail(ErrorKind::internal, "LLVM reported: {}", errors);
+}
+
+void initialize_llvm() {
+  LLVMInitializeAMDGPUTargetInfo();
+  LLVMInitializeAMDGPUTarget();
+  LLVMInitializeAMDGPUTargetMC();
+  LLVMInitializeAMDGPUAsmPrinter();
+  LLVMInitializeAMDGPUAsmParser();
+  LLVMInitializeAMDGPUDisassembler();
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine(const GpuTarget& target) {
+  [[maybe_unused]] static const bool initialized = (initialize_llvm(), true);
+  const llvm::Triple triple("amdgcn-amd-amdhsa");
+  std::string error;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (backend == nullptr) fail(ErrorKind::system, "this LLVM has no AMDGPU back end: {}", error);
+  llvm::TargetOptions options;
+  options.MCOptions.AsmVerbose = true;
+  const std::string features = cuvee::format("+wavefrontsize{}", target.wave_size);
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, target.name, features, options, llvm::Reloc::PIC_, {}, llvm::CodeGenOptLevel::Aggressive));
+}
+
+std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type) {
+  llvm::SmallString<0> bytes;
+  run_llvm(module.getContext(), [&] {
+    llvm::raw_svector_ostream stream(bytes);
+    llvm::legacy::PassManager passes;
+    if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) llvm::reportFatalInternalError("no code emitter");
+    passes.run(module);
+  });
+  return std::string(bytes);
+}
+
+}  // namespace
+
+CodeGenerator::CodeGenerator(const GpuTarget& target) : target_(target), machine_(make_machine(target)) {}
+CodeGenerator::~CodeGenerator() = default;
+
+void CodeGenerator::adopt(llvm::Module& module) {
+  module.setTargetTriple(machine_->getTargetTriple());
+  module.setDataLayout(machine_->createDataLayout());
+  module.setModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);
+}
+
+void CodeGenerator::optimize(llvm::Module& module) {
+  adopt(module);
+  std::string findings;
+  llvm::raw_string_ostream stream(findings);
+  if (llvm::verifyModule(module, &stream)) {
+    constexpr std::size_t kEnough = 2000;
+    fail(ErrorKind::internal, "the LLVM IR is not valid: {}",
+         llvm::StringRef(findings).take_front(kEnough).rtrim().str());
+  }
+  run_llvm(module.getContext(), [&] { run_pipeline(*machine_, module); });
+}
+
+std::string CodeGenerator::emit_code_object(llvm::Module& module) {
+  const std::string relocatable = emit_relocatable(module);
+  return link({&relocatable, 1});
+}
+
+std::string CodeGenerator::emit_relocatable(llvm::Module& module) {
+  return emit(*machine_, module, llvm::CodeGenFileType::ObjectFile);
+}
+
+std::string CodeGenerator::emit_assembly(llvm::Module& module) {
+  return emit(*machine_, module, llvm::CodeGenFileType::AssemblyFile);
+}
+
+std::string print_ir(const llvm::Module& module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, nullptr);
+  return text;
+}
+
+}  // namespace cuvee::codegen

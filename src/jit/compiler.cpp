@@ -1,0 +1,130 @@
+#include "jit/compiler.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "cache/store.h"
+#include "jit/protocol.h"
+#include "jit/worker_pool.h"
+#include "support/error.h"
+#include "support/installation.h"
+#include "support/log.h"
+#include "support/settings.h"
+
+namespace cuvee::jit {
+namespace {
+
+// A kernel's name comes from the module, so it may be longer than a file's, or hold anything.
+std::string dump_name(const Image& image, std::string_view kernel, const GpuTarget& target) {
+  constexpr std::size_t kMaxLength = 160;
+  std::string name(kernel.substr(0, kMaxLength));
+  std::ranges::replace_if(
+      name, [](char c) { return !(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9'); }, '_');
+  return cuvee::format("{}-{}-{}", name, hash_fields({image.hash().bytes(), kernel}).hex().substr(0, 8), target.name);
+}
+
+}  // namespace
+
+class Compiler::Implementation {
+ public:
+  explicit Implementation(Options options)
+      : options_(std::move(options)),
+        store_(options_.cache_dir, options_.cache_size),
+        pool_(options_.worker, options_.max_workers) {}
+
+  const Options& options() const { return options_; }
+
+  std::string answer(const Request& request, const Image& image) {
+    if (options_.cache_dir.empty() || !request.dump_stem.empty()) return run(request, image).body;
+
+    // The whole request is in the key, so an option that is added to it cannot be forgotten here.
+    const Hash build = build_id();
+    const Hash key = hash_fields({build.bytes(), image.hash().bytes(), encode(request)});
+    if (std::optional<std::string> found = store_.get(key)) return std::move(*found);
+    const cache::FileLock claim = store_.claim(key);
+    if (std::optional<std::string> found = store_.get(key)) return std::move(*found);
+
+    Reply reply = run(request, image);
+    // They differ if cuvee or LLVM was upgraded while the program ran.
+    if (reply.build == build) store_.put(key, reply.body);
+    return std::move(reply.body);
+  }
+
+ private:
+  Reply run(const Request& request, const Image& image) {
+    Reply reply = pool_.run(request, &image);
+    if (request.task == Task::compile) {
+      log::debug("compiled {} for {} in {} ms", request.kernel, request.target, reply.cpu_microseconds / 1000);
+    }
+    return reply;
+  }
+
+  // Only a running worker knows which LLVM it loads. Its answer is cached, and holds while neither file changes.
+  Hash build_id() {
+    const std::lock_guard lock(build_mutex_);
+    if (build_) return build_->id;
+    const Hash key = hash_fields({"build", options_.worker.native(), file_stamp(options_.worker)});
+    if (const std::optional<std::string> found = store_.get(key)) {
+      auto build = decode<Build>(*found);
+      if (file_stamp(build.llvm_path) == build.llvm_stamp) return build_.emplace(std::move(build)).id;
+    }
+    const Reply reply = pool_.run({.task = Task::identify});
+    build_ = decode<Build>(reply.body);
+    store_.put(key, reply.body);
+    return build_->id;
+  }
+
+  const Options options_;
+  const cache::Store store_;
+  WorkerPool pool_;
+  std::mutex build_mutex_;
+  std::optional<Build> build_;
+};
+
+Compiler::Options Compiler::Options::from_settings() {
+  return {
+      .worker = installed_file("cuvee-worker"),
+      .cache_dir = settings().cache_dir,
+      .cache_size = settings().cache_size,
+      .dump_dir = settings().dump_dir,
+      .max_workers = available_cores(),
+  };
+}
+
+Compiler::Compiler(Options options) : implementation_(std::make_unique<Implementation>(std::move(options))) {}
+Compiler::~Compiler() = default;
+
+ModuleDescription Compiler::describe(const Image& image) {
+  image.require_code();
+  try {
+    return decode<ModuleDescription>(implementation_->answer({.task = Task::describe}, image));
+  } catch (const Error& error) {
+    // The parser's message starts with the module's name.
+    if (error.kind() == ErrorKind::invalid_ptx) throw;
+    fail(error.kind(), "cannot load {}: {}", image.origin(), error.what());
+  }
+}
+
+CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, const GpuTarget& target) {
+  image.require_code(kernel);
+  Request request{.task = Task::compile, .kernel = std::string(kernel), .target = std::string(target.name)};
+  const std::filesystem::path& dump_dir = implementation_->options().dump_dir;
+  if (!dump_dir.empty()) request.dump_stem = dump_dir / dump_name(image, kernel, target);
+  try {
+    return decode<CompiledKernel>(implementation_->answer(request, image));
+  } catch (const Error& error) {
+    const std::string advice =
+        error.kind() != ErrorKind::internal ? ""
+        : dump_dir.empty()
+            ? "\n       This is a fault in cuvee. Set CUVEE_DUMP_DIR to get a file that reproduces it."
+            : cuvee::format("\n       This is a fault in cuvee. {}.ptx reproduces it.", request.dump_stem);
+    fail(error.kind(), "cannot run kernel {} from {}: {}{}", kernel, image.origin(), error.what(), advice);
+  }
+}
+
+Compiler& compiler() {
+  static auto* const instance = new Compiler(Compiler::Options::from_settings());
+  return *instance;
+}
+
+}  // namespace cuvee::jit

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <condition_variable>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "jit/image.h"
+#include "jit/protocol.h"
+
+namespace cuvee::jit {
+
+class WorkerProcess;
+
+// Workers that are started when all others are busy, and kept for the modules that they have parsed.
+class WorkerPool {
+ public:
+  WorkerPool(std::filesystem::path program, unsigned max_workers);
+  ~WorkerPool();
+
+  // Has a worker do the task, on `image` if it needs one, and throws what went wrong there. Thread-safe.
+  Reply run(Request request, const Image* image = nullptr);
+
+ private:
+  class Lease;
+
+  const std::filesystem::path program_;
+  const unsigned max_workers_;
+
+  std::mutex mutex_;
+  std::condition_variable lease_ended_;
+  std::vector<std::unique_ptr<WorkerProcess>> idle_;  // the one used last is at the back
+  unsigned leases_ = 0;
+};
+
+// How many this process may run on.
+unsigned available_cores();
+
+}  // namespace cuvee::jit
