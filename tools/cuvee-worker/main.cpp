@@ -1,0 +1,128 @@
+// Does what needs the PTX parser or LLVM, for libcuda and the cuvee command. jit/protocol.h says how it is asked.
+
+#include <dlfcn.h>
+#include <llvm-c/Core.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+
+#include "amdgpu-codegen/fatal_errors.h"
+#include "cuvee-worker/detach.h"
+#include "cuvee-worker/loaded_module.h"
+#include "cuvee-worker/tasks.h"
+#include "jit/protocol.h"
+#include "support/files.h"
+
+namespace cuvee::worker {
+namespace {
+
+using jit::Reply;
+using jit::Task;
+
+// A program that has stopped meeting new kernels gets the memory back.
+constexpr int kIdleMilliseconds = 60'000;
+
+jit::Build own_build() {
+  Dl_info llvm{};
+  dladdr(reinterpret_cast<void*>(&LLVMGetVersion), &llvm);
+  // If LLVM is linked statically, this is the worker again.
+  jit::Build build{.llvm_path = llvm.dli_fname, .llvm_stamp = jit::file_stamp(llvm.dli_fname)};
+  build.id = hash_fields({read_file("/proc/self/exe"), build.llvm_stamp});
+  return build;
+}
+
+std::uint64_t peak_memory() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<std::uint64_t>(usage.ru_maxrss) << 10;
+}
+
+class Server {
+ public:
+  explicit Server(Descriptor socket) : socket_(std::move(socket)) {}
+
+  [[noreturn]] void run() {
+    for (;;) {
+      const auto request = jit::decode<jit::Request>(receive());
+      const std::clock_t start = std::clock();
+      Reply reply = answer(request);
+      reply.build = build_.id;
+      reply.cpu_microseconds = std::clock() - start;
+      reply.peak_memory = peak_memory();
+      jit::send_frame(socket_, jit::encode(reply));
+      if (reply.is_last) leave();
+    }
+  }
+
+ private:
+  // Without LLVM's static destructors, which only take time.
+  [[noreturn]] static void leave() { std::_Exit(EXIT_SUCCESS); }
+
+  std::string receive() {
+    pollfd socket{.fd = socket_.get(), .events = POLLIN};
+    if (poll(&socket, 1, kIdleMilliseconds) == 0) leave();
+    std::optional<std::string> frame = jit::receive_frame(socket_);
+    if (!frame) leave();
+    return std::move(*frame);
+  }
+
+  Reply answer(const jit::Request& request) {
+    const auto failure = [](ErrorKind kind, std::string message) {
+      const bool is_last = kind == ErrorKind::internal || kind == ErrorKind::out_of_memory;
+      return Reply{.status = Reply::Status::failed, .body = std::move(message), .error = kind, .is_last = is_last};
+    };
+    try {
+      Reply reply;
+      codegen::catch_fatal_errors([&] { reply.body = perform(request); });
+      return reply;
+    } catch (const Error& error) {
+      return failure(error.kind(), error.what());
+    } catch (const std::bad_alloc&) {
+      return failure(ErrorKind::out_of_memory, "the compile worker ran out of memory.");
+    } catch (const std::exception& error) {
+      return failure(ErrorKind::internal, error.what());
+    }
+  }
+
+  std::string perform(const jit::Request& request) {
+    switch (request.task) {
+      case Task::identify: return jit::encode(build_);
+      case Task::describe: return jit::encode(describe(module_of(request)));
+      case Task::compile: return jit::encode(compile(module_of(request), request));
+      case Task::compile_piece: return compile_piece(module_of(request), request);
+      case Task::join: return join(module_of(request), request);
+      case Task::assemble: return assemble(request);
+    }
+    fail(ErrorKind::internal, "the compile worker was given an unknown task.");
+  }
+
+  const LoadedModule& module_of(const jit::Request& request) {
+    if (const LoadedModule* known = modules_.find(request.image)) return *known;
+    jit::send_frame(socket_, jit::encode(Reply{.status = Reply::Status::needs_image}));
+    const std::string frame = receive();
+    return modules_.add(request.image, request.origin, jit::decode<jit::ImageContents>(frame));
+  }
+
+  const Descriptor socket_;
+  const jit::Build build_ = own_build();
+  RecentModules modules_;
+};
+
+}  // namespace
+}  // namespace cuvee::worker
+
+int main(int argc, char** argv) {
+  if (argc != 2 || argv[1] != std::string_view("--serve")) {
+    std::fputs("cuvee-worker is started by cuvee. To compile a file, use `cuvee compile`.\n", stderr);
+    return 2;
+  }
+  try {
+    cuvee::worker::Server(cuvee::worker::detach()).run();
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+    return 1;
+  }
+}

@@ -1,0 +1,203 @@
+#include <elf.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <thread>
+
+#include "cuvee/commands.h"
+#include "fatbin/elf_file.h"
+#include "jit/worker_pool.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/gpu_target.h"
+#include "support/installation.h"
+#include "support/log.h"
+#include "support/settings.h"
+
+namespace cuvee::commands {
+namespace {
+
+using jit::Image;
+using jit::Task;
+
+// Workers detach themselves. Adopting them, and waiting for them, makes `time` count their work.
+struct AdoptWorkers {
+  AdoptWorkers() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+  ~AdoptWorkers() {
+    while (wait(nullptr) > 0 || errno == EINTR) {
+    }
+  }
+};
+
+bool is_host_elf(std::string_view bytes) {
+  Elf64_Ehdr header{};
+  if (!bytes.starts_with(ELFMAG) || bytes.size() < sizeof header) return false;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  return header.e_machine != EM_CUDA && header.e_machine != EM_AMDGPU;
+}
+
+bool is_assembly(const std::filesystem::path& path, std::string_view bytes) {
+  if (bytes.starts_with(ELFMAG) || fatbin::is_fatbinary(bytes) || path.extension() == ".ptx") return false;
+  const auto mentions = [&](std::string_view word) { return bytes.find(word) != std::string_view::npos; };
+  return mentions(".amdgcn_target") || mentions(".amdhsa_kernel") || mentions("s_endpgm");
+}
+
+// The modules of the file that have PTX. There is at least one.
+std::vector<Image> read_modules(const CompileOptions& options, std::string bytes) {
+  const std::string name = options.input;
+  const int capability = settings().compute_capability;
+  std::vector<Image> modules;
+  if (is_host_elf(bytes)) {
+    const fatbin::ElfFile file(options.input);
+    for (const std::string_view found : file.fatbinaries()) {
+      modules.push_back(Image::from_bytes(std::string(found), name, capability));
+    }
+    if (modules.empty()) fail(ErrorKind::invalid_image, "{} holds no CUDA code.", name);
+  } else {
+    modules.push_back(Image::from_bytes(std::move(bytes), name, capability));
+  }
+  if (modules.front().kind() == jit::ImageKind::code_object) {
+    fail(ErrorKind::invalid_image, "{} is an AMDGPU code object already.", name);
+  }
+  Image::link(modules).require_code(options.kernel);
+  std::erase_if(modules, [](const Image& module) { return module.kind() != jit::ImageKind::ptx; });
+  return modules;
+}
+
+void write_output(const std::filesystem::path& path, std::string_view bytes) {
+  if (path != "-") {
+    write_file(path, bytes);
+  } else if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0) {
+    fail(ErrorKind::system, "cannot write to standard output: {}", std::strerror(errno));
+  }
+}
+
+class Compilation {
+ public:
+  explicit Compilation(const CompileOptions& options)
+      : options_(options), pool_(installed_file("cuvee-worker"), jit::available_cores()) {}
+
+  int assemble(std::string text) {
+    if (options_.emit != jit::Output::code_object || !options_.kernel.empty()) {
+      fail(ErrorKind::invalid_argument, "{} is assembly, which can only be made into a code object, as a whole.",
+           options_.input.string());
+    }
+    jit::Request request = request_for(Task::assemble);
+    request.origin = options_.input;
+    request.inputs.push_back(std::move(text));
+    write_output(options_.output, pool_.run(std::move(request)).body);
+    return 0;
+  }
+
+  int translate(const std::vector<Image>& modules) {
+    if (!options_.kernel.empty()) return translate(module_with_kernel(modules), {options_.kernel});
+    const Image* chosen = &modules.front();
+    std::vector<std::string> kernels;
+    for (const Image& module : modules) {
+      std::vector<std::string> more = kernels_of(module);
+      if (more.empty()) continue;
+      if (!kernels.empty()) {
+        fail(ErrorKind::invalid_argument, "{} holds several modules. Choose a kernel, as in --kernel {}",
+             options_.input.string(), kernels.front());
+      }
+      chosen = &module;
+      kernels = std::move(more);
+    }
+    return translate(*chosen, kernels);
+  }
+
+ private:
+  jit::Request request_for(Task task) const {
+    return {.task = task, .kernel = options_.kernel, .target = options_.architecture, .output = options_.emit};
+  }
+
+  std::vector<std::string> kernels_of(const Image& module) {
+    auto description = jit::decode<jit::ModuleDescription>(pool_.run({.task = Task::describe}, &module).body);
+    std::vector<std::string> names;
+    names.reserve(description.kernels.size());
+    for (jit::KernelDescription& kernel : description.kernels) names.push_back(std::move(kernel.name));
+    return names;
+  }
+
+  const Image& module_with_kernel(const std::vector<Image>& modules) {
+    // C++ mangles a name by adding to it, so those that contain the given one are the likeliest.
+    std::vector<std::string> similar;
+    std::vector<std::string> all;
+    for (const Image& module : modules) {
+      for (const std::string& name : kernels_of(module)) {
+        if (name == options_.kernel) return module;
+        if (name.find(options_.kernel) != std::string::npos) similar.push_back(name);
+        all.push_back(name);
+      }
+    }
+    constexpr std::size_t kMaxListed = 5;
+    const std::vector<std::string>& names = similar.empty() ? all : similar;
+    std::string list = names.empty() ? "none" : names.front();
+    for (std::size_t index = 1; index < std::min(names.size(), kMaxListed); ++index) list += ", " + names[index];
+    if (names.size() > kMaxListed) list += cuvee::format(" and {} more", names.size() - kMaxListed);
+    fail(ErrorKind::not_found, "{} has no kernel {}. It has {}.", options_.input.string(), options_.kernel, list);
+  }
+
+  // A kernel that fails is reported and left out, and the others are still written.
+  int translate(const Image& module, const std::vector<std::string>& kernels) {
+    struct Outcome {
+      std::string piece;
+      std::string error;
+    };
+    std::vector<Outcome> outcomes(kernels.size());
+    std::atomic<std::size_t> next = 0;
+    const auto work = [&] {
+      for (std::size_t index = next++; index < kernels.size(); index = next++) {
+        jit::Request request = request_for(Task::compile_piece);
+        request.kernel = kernels[index];
+        try {
+          outcomes[index].piece = pool_.run(std::move(request), &module).body;
+        } catch (const std::exception& error) {
+          outcomes[index].error = cuvee::format("cannot compile kernel {}: {}", kernels[index], error.what());
+        }
+      }
+    };
+    std::vector<std::jthread> threads;
+    while (threads.size() < std::min<std::size_t>(jit::available_cores(), kernels.size())) threads.emplace_back(work);
+    threads.clear();
+
+    jit::Request request = request_for(Task::join);
+    for (Outcome& outcome : outcomes) {
+      if (outcome.error.empty()) {
+        request.inputs.push_back(std::move(outcome.piece));
+      } else {
+        log::error("{}", outcome.error);
+      }
+    }
+    const std::size_t failures = kernels.size() - request.inputs.size();
+    if (failures > 0 && kernels.size() > 1) log::error("{} of {} kernels failed.", failures, kernels.size());
+    if (failures == 0 || !request.inputs.empty()) {
+      write_output(options_.output, pool_.run(std::move(request), &module).body);
+    }
+    return failures == 0 ? 0 : kFailure;
+  }
+
+  const CompileOptions& options_;
+  AdoptWorkers adopt_workers_;  // before the pool, so that it waits only after the pool has hung up
+  jit::WorkerPool pool_;
+};
+
+}  // namespace
+
+int compile(const CompileOptions& options) {
+  gpu_target(options.architecture);
+  std::error_code one_is_missing;
+  if (equivalent(options.input, options.output, one_is_missing)) {
+    fail(ErrorKind::invalid_argument, "the output would overwrite {}. Give -o another file.", options.input.string());
+  }
+  std::string bytes = read_file(options.input);
+  if (is_assembly(options.input, bytes)) return Compilation(options).assemble(std::move(bytes));
+  return Compilation(options).translate(read_modules(options, std::move(bytes)));
+}
+
+}  // namespace cuvee::commands
