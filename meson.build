@@ -57,11 +57,32 @@ if is_variable('gpu_sim_isa_dep')
   products += gpu_sim
 endif
 
-# The compile worker.
+# The compile worker. It starts without LD_LIBRARY_PATH, and finds the LLVM it uses by a function's address.
+cuvee_worker = executable(
+  'cuvee-worker',
+  worker_sources,
+  include_directories: tools_include,
+  dependencies: worker_needs,
+  pie: true,
+  install: true,
+  install_dir: private_dir,
+  install_rpath: llvm_library_dir,
+)
+products += cuvee_worker
 
 # The driver.
 
-# The command.
+# The command. Its own C++ runtime makes it start faster, and whatever LD_LIBRARY_PATH holds for the program.
+cuvee = executable(
+  'cuvee',
+  command_sources,
+  include_directories: tools_include,
+  link_with: command_line_lib,
+  link_args: ['-static-libstdc++', '-static-libgcc'],
+  dependencies: [jit_dep, fatbin_dep],
+  install: true,
+)
+products += cuvee
 
 subdir('examples')
 subdir('test')
