@@ -3,6 +3,7 @@
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ArchiveWriter.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -26,10 +27,21 @@ class MemoryFile {
     }
   }
 
-  std::string path() const { return cuvee::format("/proc/self/fd/{}", file_.get()); }
+  int number() const { return file_.get(); }
+  std::string path() const { return cuvee::format("/proc/self/fd/{}", number()); }
 
  private:
   Descriptor file_;
+};
+
+// lld replaces its output file by renaming, which a file in memory does not allow. But it can write to standard output.
+class RedirectOutput {
+ public:
+  explicit RedirectOutput(const MemoryFile& file) { dup2(file.number(), STDOUT_FILENO); }
+  ~RedirectOutput() { dup2(usual_.get(), STDOUT_FILENO); }
+
+ private:
+  const Descriptor usual_{dup(STDOUT_FILENO)};
 };
 
 // One file for all the inputs, which may be more than a process can keep open.
@@ -47,17 +59,17 @@ std::unique_ptr<llvm::MemoryBuffer> make_archive(std::span<const std::string> re
 std::string link(std::span<const std::string> relocatables) {
   const MemoryFile input(make_archive(relocatables)->getBuffer());
   const MemoryFile output;
-  const std::string input_path = input.path();
-  const std::string output_path = output.path();
+  const RedirectOutput redirection(output);
+  const std::string path = input.path();
   const char* const arguments[] = {
-      "ld.lld",          "-shared",          "-m", "elf64_amdgpu",      "--threads=1", "--no-mmap-output-file",
-      "--whole-archive", input_path.c_str(), "-o", output_path.c_str(),
+      "ld.lld", "-shared", "-m", "elf64_amdgpu", "--threads=1", "--whole-archive", path.c_str(), "-o", "-",
   };
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  const lld::Result result = lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});
-  if (result.retCode != 0) fail(ErrorKind::internal, "the linker failed: {}", llvm::StringRef(messages).rtrim().str());
-  return read_file(output_path);
+  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+    fail(ErrorKind::internal, "the linker failed: {}", llvm::StringRef(messages).rtrim().str());
+  }
+  return read_file(output.path());
 }
 
 }  // namespace cuvee::codegen
