@@ -1,0 +1,67 @@
+# Plain CUDA programs, each run on each simulated GPU by runner.py. A row may set:
+#   source   if it is not NAME.cu
+#   flags    for nvcc
+#   gpus     the values of CUVEE_SIM to run it with; [] if only scenarios_test.py runs it
+#   kernels  false if it launches none
+cuda_programs = {
+  'algorithms': {},
+  'failures': {'gpus': []},
+  'failures_without_ptx': {'source': 'failures.cu', 'flags': '-gencode=arch=compute_90,code=sm_90', 'gpus': []},
+  'kernel_features': {},
+  'kernel_features_shared_cudart': {'source': 'kernel_features.cu', 'flags': '--cudart=shared'},
+  'ptx_text': {'source': 'ptx_text.cpp', 'flags': ['--cudart=none', '-lcuda']},
+}
+
+foreach mode : ['none', 'speed', 'balance', 'size']
+  cuda_programs += {
+    f'kernel_features_compress_@mode@': {
+      'source': 'kernel_features.cu',
+      'flags': f'--compress-mode=@mode@',
+      'gpus': ['gfx1100'],
+    },
+  }
+endforeach
+
+system_compiler = find_program('/usr/bin/g++', required: false)
+if system_compiler.found()
+  cuda_programs += {
+    'kernel_features_system_compiler': {
+      'source': 'kernel_features.cu',
+      'flags': ['-ccbin', system_compiler, '-allow-unsupported-compiler'],
+    },
+  }
+endif
+
+cuda_runner = [files('runner.py'), '--library', meson.project_build_root()]
+cuda_executables = []
+foreach name, row : cuda_programs
+  program = custom_target(
+    input: row.get('source', name + '.cu'),
+    output: name,
+    depfile: name + '.d',
+    command: [nvcc_command, '--Werror=all-warnings', row.get('flags', [])],
+  )
+  cuda_executables += program
+  foreach gpu : products.length() == 4 ? row.get('gpus', ['gfx1030', 'gfx1100']) : []
+    test(
+      f'@name@ on @gpu@',
+      python,
+      args: [cuda_runner, '--gpu', gpu, row.get('kernels', true) ? [] : ['--no-kernels'], program],
+      depends: products,
+      suite: 'cuda',
+      timeout: 1000,
+    )
+  endforeach
+endforeach
+
+if products.length() == 4
+test(
+  'scenarios',
+  python,
+  args: ['-B', files('scenarios_test.py')],
+  env: {'BUILD_ROOT': meson.project_build_root()},
+  depends: [products, cuda_executables, grapes],
+  suite: 'cuda',
+  timeout: 1000,
+)
+endif

@@ -1,0 +1,120 @@
+"""What a user meets around a program: failures and their messages, the cache, an installed copy and the demo."""
+
+import os
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from runner import run
+
+BUILD = Path(os.environ["BUILD_ROOT"])
+SOURCE = Path(__file__).resolve().parents[2]
+PROGRAMS = BUILD / "test/cuda"
+GPUS = ("gfx1030", "gfx1100")
+
+
+def run_built(program, *arguments, **variables):
+    return run([PROGRAMS / program, *arguments], LD_LIBRARY_PATH=BUILD, **variables)
+
+
+class Scenario(unittest.TestCase):
+    def folder(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        return Path(folder.name)
+
+    def assert_ran_quietly(self, result):
+        self.assertTrue(result.passed and result.kernels, result)
+        self.assertEqual(result.stderr, "")
+
+
+class Failures(Scenario):
+    @unittest.skipIf(Path("/dev/kfd").exists(), "this machine may have a GPU")
+    def test_without_a_gpu_one_line_says_what_is_missing_and_how_to_simulate_one(self):
+        result = run_built("failures", "no-gpu")
+        self.assertTrue(result.passed, result)
+        self.assertRegex(result.stderr, r"\Acuvee: [^\n]*AMD GPU[^\n]*CUVEE_SIM=gfx[^\n]*\n\Z")
+
+    def test_an_unknown_gpu_is_named_and_nothing_is_used_in_its_place(self):
+        result = run_built("failures", "no-gpu", CUVEE_SIM="gfx42")
+        self.assertTrue(result.passed, result)
+        self.assertRegex(result.stderr, r"gfx42.*gfx1100")
+
+    def test_a_kernel_without_ptx_gets_advice_on_rebuilding(self):
+        result = run_built("failures_without_ptx", "no-ptx", CUVEE_SIM="gfx1100")
+        self.assertTrue(result.passed, result)
+        self.assertRegex(result.stderr, r"(?s)sm_90.*no PTX.*-gencode arch=compute_\d+,code=compute_\d+")
+        self.assertEqual(result.kernels, [])
+
+    def test_invalid_ptx_is_shown_with_its_place_and_the_program_goes_on(self):
+        result = run_built("ptx_text", "invalid", CUVEE_SIM="gfx1100")
+        self.assertTrue(result.passed, result)
+        self.assertRegex(result.stderr, r"(?s):24:30\b.*mad\.lo\.u32 %value, %value, %typo")
+        self.assertEqual(result.kernels, ["scale"])
+
+    def test_a_wild_pointer_is_an_illegal_address_and_the_kernel_is_named(self):
+        for gpu in GPUS:
+            for address in ("0", "0x123400000000", "0xdeadbeefdeadbee0"):
+                with self.subTest(gpu=gpu, address=address):
+                    result = run_built("failures", "wild-pointer", address, CUVEE_SIM=gpu)
+                    self.assertTrue(result.passed, result)
+                    self.assertIn("store_answer", result.stderr)
+                    self.assertEqual(len(result.kernels), 1)
+
+
+class SystemCompiler(Scenario):
+    @unittest.skipUnless((PROGRAMS / "kernel_features_system_compiler").exists(), "there is no /usr/bin/g++")
+    def test_a_program_keeps_the_system_libstdcxx(self):
+        result = run_built("kernel_features_system_compiler", CUVEE_SIM="gfx1100", LD_DEBUG="libs")
+        self.assertTrue(result.passed and result.kernels, result)
+        first = next(line for line in result.stderr.splitlines() if "calling init" in line and "libstdc++" in line)
+        self.assertRegex(first, r"calling init: (/usr)?/lib")
+
+
+class Installed(Scenario):
+    def setUp(self):
+        # Installed in one place and used from another, whose name has a space.
+        folder = self.folder()
+        install = ["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", folder / "first"]
+        subprocess.run(install, check=True)
+        (folder / "first").rename(folder / "moved here")
+        self.command = next(folder.glob("**/bin/cuvee"))
+        self.library = next(folder.glob("**/libcuda.so.1")).parent
+
+    def test_the_library_path_alone_runs_a_program(self):
+        for gpu in GPUS:
+            self.assert_ran_quietly(run([PROGRAMS / "kernel_features"], LD_LIBRARY_PATH=self.library, CUVEE_SIM=gpu))
+
+    def test_the_command_runs_a_program(self):
+        self.assert_ran_quietly(run([self.command, "run", "--sim", "gfx1100", "--", PROGRAMS / "ptx_text"]))
+
+    def test_a_second_run_starts_no_worker(self):
+        variables = {"LD_LIBRARY_PATH": self.library, "CUVEE_SIM": "gfx1100"}
+        cache = self.folder()
+        programs = [PROGRAMS / "kernel_features", PROGRAMS / "ptx_text"]
+        for program in programs:
+            self.assert_ran_quietly(run([program], cache=cache, **variables))
+        (self.library / "cuvee-worker").chmod(0o644)
+        for program in programs:
+            self.assert_ran_quietly(run([program], cache=cache, **variables))
+            self.assertFalse(run([program], **variables).passed, "an empty cache must need the worker")
+
+
+class Demo(Scenario):
+    def test_the_demo_leaves_a_picture_that_matches_the_host(self):
+        command = [SOURCE / "examples/demo.sh", BUILD / "cuvee", BUILD / "examples/grapes"]
+        choices = [{"CUVEE_SIM": "gfx1030"}] + ([] if Path("/dev/kfd").exists() else [{}])
+        for choice in choices:
+            picture = self.folder() / "grapes.png"
+            result = run([*command, picture, "96"], PATH=os.defpath, **choice)
+            self.assertEqual(result.status, 0, result)
+            self.assertIn("simulated " + choice.get("CUVEE_SIM", "gfx1100"), result.stdout)
+            self.assertIn("5184 of 5184 pixels", result.stdout)
+            self.assertEqual(len(result.kernels), 1)
+            self.assertEqual(struct.unpack(">4x4s4x4sII", picture.read_bytes()[:24]), (b"\r\n\x1a\n", b"IHDR", 96, 54))
+
+
+if __name__ == "__main__":
+    unittest.main()
