@@ -1,7 +1,6 @@
 // The table of instruction forms, which drives parsing, checking, the instruction tests and docs/ptx.md.
 #pragma once
 
-#include <array>
 #include <bitset>
 #include <cstdint>
 #include <initializer_list>
@@ -34,6 +33,7 @@ struct OperandRule {
     image,    // [texture, {sampler,} coordinates]: `type` and `count` describe the coordinates
     label,
     branch_targets,
+    absent,  // it goes with a modifier that this form lacks
   };
   enum class Selectors : uint8_t { none, part, halves, bytes };  // of the scalar, 2-way and 4-way video instructions
 
@@ -51,11 +51,13 @@ struct OperandRule {
   bool sink = false;          // _ will do
   bool constant = false;      // only a constant will do
   bool symbol = false;        // a variable's or a function's address will do
+  bool special = false;       // a special register will do
   bool packed = false;        // a vector of equal parts will do: mov's packing and unpacking
   bool or_predicate = false;  // a predicate will do: cp.async's ignore-src
 
   // If there are any, a constant must be one of these.
   std::vector<int64_t> values;
+  std::optional<uint32_t> maximum;  // of a constant
 };
 
 struct MatrixShape {

@@ -1,1 +1,22 @@
-ptx_parser_dep = declare_dependency(dependencies: support_dep)
+ptx_parser_lib = static_library(
+  'ptx-parser',
+  'body_parser.cpp',
+  'constant.cpp',
+  'declaration.cpp',
+  'form.cpp',
+  'form_rules.cpp',
+  'form_table.cpp',
+  'initializer.cpp',
+  'instruction_parser.cpp',
+  'module.cpp',
+  'module_parser.cpp',
+  'names.cpp',
+  'operand_checker.cpp',
+  'operand_parser.cpp',
+  'scanner.cpp',
+  'scopes.cpp',
+  'skim.cpp',
+  cpp_pch: '../pch/std.h',
+  dependencies: support_dep,
+)
+ptx_parser_dep = declare_dependency(link_with: ptx_parser_lib, dependencies: support_dep)

@@ -118,7 +118,7 @@ enum class OperandKind : uint8_t {
   none,            // an optional operand that was left out: each operand of a form has a fixed position
   reg,             // `index` in Body::registers
   immediate,       // `bits`
-  special,         // `special`, and `index` for its component (x is 0) or number
+  special,         // `special`, and `index` for its component (x is 0) or number. `type` may be narrower than it
   variable,        // the address of `variable` in its own state space, plus `offset`. In a call list: the variable
   function,        // `function`
   address,         // [base() + offset]
@@ -153,8 +153,8 @@ struct Operand {
   Special special{};
   Selector selector;
   uint32_t index = 0;
-  uint64_t bits = 0;   // already of `type`, and zero above its size
-  int64_t offset = 0;  // also of a register or special register, as in `mov.u32 a, b+4`
+  uint64_t bits = 0;  // already of `type`, and zero above its size
+  int64_t offset = 0;
   const Variable* variable = nullptr;
   const Function* function = nullptr;
   std::span<const Operand> elements;
@@ -211,7 +211,8 @@ struct SourceLine {
   uint32_t file = 0, line = 0, column = 0;
 };
 
-// A function's body, with its scopes flattened and its names resolved.
+// A function's body, with its scopes flattened and its names resolved. An operand that hides arithmetic (r+4, array[r])
+// has become instructions of its own.
 struct Body {
   std::vector<Register> registers;  // the .reg results and parameters, and the others that are used
 
@@ -272,7 +273,7 @@ class Module {
   // Checks every body, without keeping them.
   void check() const;
 
-  // The functions that an initialiser or an instruction names, other than to call them. It parses no body.
+  // The device functions that an initialiser or an instruction names, other than to call them. It parses no body.
   std::span<const Function* const> address_taken() const;
 
   Location locate(Place place) const;
