@@ -1,0 +1,68 @@
+#include "ptx-to-llvm/integers.h"
+
+namespace cuvee::translate {
+
+using llvm::Value;
+
+llvm::Constant* integer_like(const Value* like, std::int64_t number) {
+  return llvm::ConstantInt::get(like->getType(), llvm::APInt(64, number, true).sextOrTrunc(width_of(like)));
+}
+
+Value* integer_min(Builder& builder, Value* a, Value* b, bool is_signed) {
+  return builder.CreateBinaryIntrinsic(is_signed ? llvm::Intrinsic::smin : llvm::Intrinsic::umin, a, b);
+}
+
+Value* integer_max(Builder& builder, Value* a, Value* b, bool is_signed) {
+  return builder.CreateBinaryIntrinsic(is_signed ? llvm::Intrinsic::smax : llvm::Intrinsic::umax, a, b);
+}
+
+Value* magnitude_of(Builder& builder, Value* value) {
+  return builder.CreateBinaryIntrinsic(llvm::Intrinsic::abs, value, builder.getFalse());
+}
+
+Value* clamp_to_range(Builder& builder, Value* value, bool is_signed, unsigned bits, bool to_signed) {
+  const unsigned width = width_of(value);
+  const unsigned value_bits = bits - (to_signed ? 1 : 0);
+  if (is_signed && (!to_signed || bits < width)) {
+    value = integer_max(builder, value, integer_like(value, to_signed ? -(std::int64_t{1} << value_bits) : 0), true);
+  }
+  if (value_bits < width - (is_signed ? 1 : 0)) {
+    Value* highest = llvm::ConstantInt::get(value->getType(), llvm::APInt::getLowBitsSet(width, value_bits));
+    value = integer_min(builder, value, highest, is_signed);
+  }
+  return value;
+}
+
+namespace {
+
+Value* shift_or_zero(Builder& builder, llvm::Instruction::BinaryOps shift, Value* value, Value* amount) {
+  Value* in_range = builder.CreateICmpULT(amount, builder.getInt32(width_of(value)));
+  if (in_range == builder.getFalse()) return integer_like(value, 0);
+  Value* shifted = builder.CreateBinOp(shift, value, builder.CreateZExtOrTrunc(amount, value->getType()));
+  return in_range == builder.getTrue() ? shifted : builder.CreateSelect(in_range, shifted, integer_like(value, 0));
+}
+
+}  // namespace
+
+Value* shift_left(Builder& builder, Value* value, Value* amount) {
+  return shift_or_zero(builder, llvm::Instruction::Shl, value, amount);
+}
+
+Value* shift_right(Builder& builder, Value* value, Value* amount, bool is_signed) {
+  if (!is_signed) return shift_or_zero(builder, llvm::Instruction::LShr, value, amount);
+  amount = integer_min(builder, amount, builder.getInt32(width_of(value) - 1), false);
+  return builder.CreateAShr(value, builder.CreateZExtOrTrunc(amount, value->getType()));
+}
+
+Value* extract_field(Builder& builder, Value* value, unsigned first, unsigned count, bool is_signed) {
+  Value* shifted = first == 0 ? value : builder.CreateLShr(value, first);
+  Value* field = builder.CreateTrunc(shifted, value->getType()->getWithNewBitWidth(count));
+  return builder.CreateIntCast(field, value->getType(), is_signed);
+}
+
+Value* select_bits(Builder& builder, Value* mask, Value* ones, Value* zeros) {
+  Value* kept = builder.CreateAnd(zeros, builder.CreateNot(mask));
+  return builder.CreateOr(builder.CreateAnd(ones, mask), kept);
+}
+
+}  // namespace cuvee::translate
