@@ -63,6 +63,10 @@ class Lowering {
   llvm::Value* address(std::size_t index, std::size_t space_index = 0);
   unsigned address_space(std::size_t space_index = 0);
 
+  // The address of a variable, and an integer for a pointer that recover_pointers can see through.
+  llvm::Value* address_of(const ptx::Variable& variable);
+  llvm::Value* to_integer(llvm::Value* pointer);
+
   // CC.CF, as an i1.
   llvm::Value* carry();
   void set_carry(llvm::Value* flag);

@@ -62,10 +62,18 @@ Value* Warp::shuffle_xor(Value* value, unsigned bits) {
   });
 }
 
+// Between the two intrinsics, LLVM runs the code in every lane of the wave.
+Value* Warp::reduce(Value* value, Value* identity, llvm::function_ref<Value*(Value*, Value*)> combine) {
+  llvm::Type* type = value->getType();
+  value = builder_.CreateIntrinsic(type, Intrinsic::amdgcn_set_inactive, {value, identity});
+  for (unsigned bit = 1; bit < kSize; bit *= 2) value = combine(value, shuffle_xor(value, bit));
+  return builder_.CreateIntrinsic(type, Intrinsic::amdgcn_strict_wwm, {value});
+}
+
 void Warp::synchronize() {
   const llvm::SyncScope::ID wave = builder_.getContext().getOrInsertSyncScopeID("wavefront");
   builder_.CreateFence(llvm::AtomicOrdering::Release, wave);
-  builder_.CreateIntrinsic(Intrinsic::amdgcn_wave_barrier, {}, {});
+  builder_.CreateIntrinsic(Intrinsic::amdgcn_wave_barrier, {});
   builder_.CreateFence(llvm::AtomicOrdering::Acquire, wave);
 }
 

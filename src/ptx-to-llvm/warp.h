@@ -25,6 +25,10 @@ class Warp {
   // ... or the one whose number differs in `bits`. The last two are much faster than the first.
   llvm::Value* shuffle_xor(llvm::Value* value, unsigned bits);
 
+  // The 32-bit `value` of all active lanes combined. `identity` stands in for the others.
+  llvm::Value* reduce(llvm::Value* value, llvm::Value* identity,
+                      llvm::function_ref<llvm::Value*(llvm::Value*, llvm::Value*)> combine);
+
   // Orders the memory accesses of the active lanes before and after it.
   void synchronize();
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ptx-to-llvm/types.h"
+
+// The functions under device/, which are written in C++ and come as bitcode.
+namespace cuvee::translate {
+
+// Calls cuvee_NAME, which must take exactly these types.
+llvm::Value* call_device_library(Builder& builder, llvm::StringRef name, llvm::Type* result,
+                                 llvm::ArrayRef<llvm::Value*> arguments);
+
+// Whether this stands for one of them, before they are linked.
+bool is_device_library_function(const llvm::Function& function);
+
+// Defines the ones that were called, for the kernel's GPU and denormal mode.
+void link_device_library(llvm::Function& kernel);
+
+}  // namespace cuvee::translate

@@ -1,0 +1,134 @@
+#include "ptx-to-llvm/divergence.h"
+
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include "ptx-to-llvm/meeting.h"
+#include "ptx-to-llvm/warp.h"
+
+namespace cuvee::translate {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Instruction;
+using llvm::Value;
+using namespace llvm::PatternMatch;
+namespace Intrinsic = llvm::Intrinsic;
+
+bool is_whole_warp(const Instruction& meeting) { return match(members_of(meeting), m_AllOnes()); }
+
+bool varies_by_itself(const Instruction& instruction) {
+  if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction)) return true;
+  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
+    return load->getPointerAddressSpace() == kLocal || load->getPointerAddressSpace() == kGeneric;
+  }
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  if (call == nullptr || meeting_of(instruction)) return false;
+  return llvm::is_contained<Intrinsic::ID>(
+      {Intrinsic::not_intrinsic, Intrinsic::amdgcn_workitem_id_x, Intrinsic::amdgcn_workitem_id_y,
+       Intrinsic::amdgcn_workitem_id_z, Intrinsic::amdgcn_mbcnt_lo},
+      call->getIntrinsicID());
+}
+
+bool is_about_warp_number(Instruction& instruction) {
+  const auto thread = m_Intrinsic<Intrinsic::amdgcn_workitem_id_x>();
+  std::uint64_t number = 0;
+  llvm::CmpPredicate predicate;
+  if (match(&instruction, m_Shr(thread, m_ConstantInt(number)))) return number >= 5;
+  if (match(&instruction, m_And(thread, m_ConstantInt(number)))) return number % Warp::kSize == 0;
+  if (!match(&instruction, m_ICmp(predicate, thread, m_ConstantInt(number)))) return false;
+  if (llvm::ICmpInst::isLT(predicate) || llvm::ICmpInst::isGE(predicate)) return number % Warp::kSize == 0;
+  return llvm::ICmpInst::isRelational(predicate) && (number + 1) % Warp::kSize == 0;
+}
+
+// Whether all lanes get the same result, whatever their operands.
+bool is_uniform(Instruction& instruction) {
+  const std::optional<Meeting> kind = meeting_of(instruction);
+  if (!kind) return is_about_warp_number(instruction) || match(&instruction, m_Intrinsic<Intrinsic::amdgcn_ballot>());
+  if (!is_whole_warp(instruction)) return false;
+  if (kind == Meeting::shuffle_index) {
+    return llvm::isa<llvm::Constant>(instruction.getOperand(1)) && match(instruction.getOperand(2), m_SpecificInt(31));
+  }
+  return kind == Meeting::ballot || kind >= Meeting::reduce_add;
+}
+
+}  // namespace
+
+Divergence::Divergence(llvm::Function& function) : post_dominators_(function) {
+  if (function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
+    for (llvm::Argument& argument : function.args()) mark(&argument);
+  }
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (varies_by_itself(instruction)) mark(&instruction);
+  }
+  while (!pending_.empty()) {
+    Value* value = pending_.back();
+    pending_.pop_back();
+    auto* branch = llvm::dyn_cast<Instruction>(value);
+    if (branch != nullptr && branch->isTerminator() && branch->getNumSuccessors() > 1)
+      mark_effects_of(branch->getParent());
+    for (llvm::User* user : value->users()) mark(user);
+  }
+}
+
+void Divergence::mark(Value* value) {
+  auto* instruction = llvm::dyn_cast<Instruction>(value);
+  if (instruction != nullptr && is_uniform(*instruction)) return;
+  if (varying_.insert(value).second) pending_.push_back(value);
+}
+
+BasicBlock* Divergence::join(const BasicBlock* fork) const {
+  return post_dominators_.getNode(fork)->getIDom()->getBlock();
+}
+
+llvm::DenseSet<BasicBlock*> Divergence::region(BasicBlock* fork) const {
+  const BasicBlock* end = join(fork);
+  llvm::DenseSet<BasicBlock*> blocks;
+  for (llvm::SmallVector<BasicBlock*> pending(llvm::successors(fork)); !pending.empty();) {
+    BasicBlock* block = pending.pop_back_val();
+    if (block != end && blocks.insert(block).second) llvm::append_range(pending, llvm::successors(block));
+  }
+  return blocks;
+}
+
+// Lanes disagree where their paths from the fork merge, and about what they take out of a loop that they leave apart.
+void Divergence::mark_effects_of(BasicBlock* fork) {
+  forks_.push_back(fork);
+  BasicBlock* end = join(fork);
+
+  // Each block gets the successor of the fork, or the merge, that all paths to it come through.
+  llvm::DenseMap<BasicBlock*, BasicBlock*> origins;
+  llvm::SmallVector<std::pair<BasicBlock*, BasicBlock*>> pending;
+  for (BasicBlock* successor : llvm::successors(fork)) pending.emplace_back(successor, successor);
+  llvm::DenseSet<BasicBlock*> merges;
+  while (!pending.empty()) {
+    const auto [block, origin] = pending.pop_back_val();
+    const auto [known, is_new] = origins.try_emplace(block, origin);
+    if (!is_new && known->second != origin) merges.insert(block);
+    if (!is_new || block == end || block == fork) continue;
+    for (BasicBlock* successor : llvm::successors(block)) pending.emplace_back(successor, origin);
+  }
+  for (BasicBlock* merge : merges) {
+    for (llvm::PHINode& phi : merge->phis()) {
+      if (phi.hasConstantValue() == nullptr) mark(&phi);
+    }
+  }
+
+  if (!origins.contains(fork)) return;
+  llvm::DenseSet<BasicBlock*> loop;
+  for (llvm::SmallVector<BasicBlock*> inside{fork}; !inside.empty();) {
+    BasicBlock* block = inside.pop_back_val();
+    if (block != end && origins.contains(block) && loop.insert(block).second)
+      llvm::append_range(inside, llvm::predecessors(block));
+  }
+  for (BasicBlock* block : loop) {
+    for (Instruction& instruction : *block) {
+      for (llvm::User* user : instruction.users()) {
+        if (!loop.contains(llvm::cast<Instruction>(user)->getParent())) mark(user);
+      }
+    }
+  }
+}
+
+}  // namespace cuvee::translate

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/Analysis/PostDominators.h>
+
+#include <vector>
+
+namespace cuvee::translate {
+
+// The branches at which the lanes of a warp may part. LLVM's own analysis knows neither meetings nor that CUDA programs
+// branch on their warp's number all the time. Here %tid.x / 32 and %tid.x < 32 * n count as the same in all lanes. That
+// fails only in a block of several rows that are longer than a warp and not a whole number of warps.
+class Divergence {
+ public:
+  explicit Divergence(llvm::Function& function);
+
+  // The blocks that end in such a branch.
+  const std::vector<llvm::BasicBlock*>& forks() const { return forks_; }
+  bool is_fork(const llvm::BasicBlock* block) const { return varying_.contains(block->getTerminator()); }
+
+  // Where all the lanes that parted at `fork` are together again, or null if that is the end of the function.
+  llvm::BasicBlock* join(const llvm::BasicBlock* fork) const;
+
+  // The blocks between a fork and its join.
+  llvm::DenseSet<llvm::BasicBlock*> region(llvm::BasicBlock* fork) const;
+
+ private:
+  void mark(llvm::Value* value);
+  void mark_effects_of(llvm::BasicBlock* fork);
+
+  llvm::PostDominatorTree post_dominators_;
+  llvm::DenseSet<const llvm::Value*> varying_;
+  std::vector<llvm::Value*> pending_;
+  std::vector<llvm::BasicBlock*> forks_;
+};
+
+}  // namespace cuvee::translate

@@ -1,0 +1,48 @@
+// Assumes that every call is direct. Guarantees that, outside of recursion, no function is left that has one caller, is
+// tiny, or has lanes wait for each other: the passes that follow work on one function at a time, and must see pointers
+// and waits from end to end. LLVM's inliner decides about the rest later.
+
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/Analysis/CallGraph.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "ptx-to-llvm/meeting.h"
+#include "ptx-to-llvm/passes.h"
+
+namespace cuvee::translate {
+namespace {
+
+constexpr unsigned kTiny = 40;  // instructions, with those that move parameters
+
+bool may_wait(const llvm::Instruction& instruction) {
+  return instruction.isAtomic() || instruction.isVolatile() || meeting_of(instruction);
+}
+
+bool worth_inlining(llvm::Function& function) {
+  return function.hasOneUse() || function.getInstructionCount() <= kTiny ||
+         llvm::any_of(llvm::instructions(function), may_wait);
+}
+
+}  // namespace
+
+void inline_calls(llvm::Module& module) {
+  std::vector<llvm::Function*> callees_first;
+  {
+    llvm::CallGraph graph(module);
+    for (auto group = llvm::scc_begin(&graph); !group.isAtEnd(); ++group) {
+      llvm::Function* function = group->front()->getFunction();
+      if (function != nullptr && function->hasLocalLinkage() && !group.hasCycle()) callees_first.push_back(function);
+    }
+  }
+  for (llvm::Function* function : callees_first) {
+    if (!worth_inlining(*function)) continue;
+    for (llvm::User* call : llvm::to_vector(function->users())) {
+      llvm::InlineFunctionInfo info;
+      llvm::InlineFunction(*llvm::cast<llvm::CallBase>(call), info, false, nullptr, /*InsertLifetime=*/true);
+    }
+    if (function->use_empty()) function->eraseFromParent();
+  }
+}
+
+}  // namespace cuvee::translate

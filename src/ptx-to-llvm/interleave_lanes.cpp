@@ -1,0 +1,200 @@
+// Since Volta, each lane of a warp makes progress by itself. A lane can spin on a lock that its neighbour holds, and
+// lanes can meet in a shuffle from the two sides of a branch. A wave runs one side of a branch after the other and
+// keeps lanes that leave a loop waiting for the rest, so the first would hang and the second would miss its partner.
+//
+// Assumes SSA form, and meetings that are not yet expanded. Leaves alone a function in which find_lock_step_hazards
+// finds nothing. Any other becomes a scheduler: one loop, in each round of which every lane runs from where it last
+// stopped to its next stop, which is a turn of a spin loop, a meeting, or the end. After the round, with the whole wave
+// together again, each meeting whose members have all arrived or ended is held.
+//
+//          entry -> resume --(place)--> the function's own blocks --(stop)--> gather -> meetings -> end
+//                     ^                                                                     |
+//                     +---------------------------------------------------------------------+
+//
+// Guarantees that no lane waits for ever for another that could run, and that a meeting's members reach it together.
+
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+#include <llvm/Transforms/Utils/SSAUpdater.h>
+
+#include <map>
+
+#include "ptx-to-llvm/lock_step_hazards.h"
+#include "ptx-to-llvm/meeting.h"
+#include "ptx-to-llvm/passes.h"
+#include "ptx-to-llvm/warp.h"
+#include "support/log.h"
+
+namespace cuvee::translate {
+namespace {
+
+using llvm::AllocaInst;
+using llvm::BasicBlock;
+using llvm::Instruction;
+using llvm::Value;
+
+// What a lane waits for: nothing, the end of the others, or a meeting.
+constexpr unsigned kRunning = 0;
+constexpr unsigned kEnded = 1;
+constexpr unsigned waiting_for(Meeting kind) { return 2 + static_cast<unsigned>(kind); }
+
+class Scheduler {
+ public:
+  explicit Scheduler(llvm::Function& function) : function_(function), b_(function.getContext()) {}
+
+  void build(const LockStepHazards& hazards) {
+    // These come first, while the blocks are as the analysis saw them.
+    std::vector<BasicBlock*> turns;
+    for (const auto& [latch, header] : hazards.spin_edges)
+      turns.push_back(llvm::SplitBlockPredecessors(header, {latch}, ".turn"));
+    std::vector<Instruction*> stops;
+    for (Instruction& instruction : llvm::instructions(function_)) {
+      if (meeting_of(instruction) || llvm::isa<llvm::ReturnInst>(instruction)) stops.push_back(&instruction);
+    }
+
+    begin_loop();
+    for (BasicBlock* turn : turns) stop_before(turn->getTerminator(), kRunning);
+    for (Instruction* stop : stops)
+      meeting_of(*stop) ? stop_at_meeting(*llvm::cast<llvm::CallInst>(stop)) : stop_at_end(*stop);
+    end_loop();
+
+    llvm::DominatorTree dominators(function_);
+    repair_values(dominators);
+    llvm::PromoteMemToReg(variables_, dominators);
+  }
+
+ private:
+  BasicBlock* new_block(const char* name) { return BasicBlock::Create(b_.getContext(), name, &function_); }
+
+  AllocaInst* new_variable(llvm::Type* type) {
+    variables_.push_back(new AllocaInst(type, kLocal, "", function_.getEntryBlock().begin()));
+    return variables_.back();
+  }
+  Value* get(AllocaInst* variable) { return b_.CreateLoad(variable->getAllocatedType(), variable); }
+  Value* is_waiting_for(unsigned what) { return b_.CreateICmpEQ(get(waits_for_), b_.getInt32(what)); }
+
+  void begin_loop() {
+    BasicBlock& entry = function_.getEntryBlock();
+    BasicBlock* start = entry.splitBasicBlock(entry.getFirstNonPHIOrDbgOrAlloca());
+    for (AllocaInst** variable : {&place_, &waits_for_, &members_, &result_}) *variable = new_variable(b_.getInt32Ty());
+    for (AllocaInst*& operand : operands_) operand = new_variable(b_.getInt32Ty());
+    b_.SetInsertPoint(entry.getTerminator());
+    for (AllocaInst* variable : variables_) b_.CreateStore(b_.getInt32(0), variable);
+    if (!function_.getReturnType()->isVoidTy()) returned_ = new_variable(function_.getReturnType());
+
+    resume_ = new_block("resume");
+    gather_ = new_block("gather");
+    entry.getTerminator()->setSuccessor(0, resume_);
+    b_.SetInsertPoint(resume_);
+    places_ = b_.CreateSwitch(b_.CreateSelect(is_waiting_for(kRunning), get(place_), b_.getInt32(~0U)), gather_);
+    places_->addCase(b_.getInt32(0), start);
+  }
+
+  // Leaves the builder at the stop.
+  void stop_before(Instruction* next, unsigned waits_for) {
+    BasicBlock* before = next->getParent();
+    llvm::ConstantInt* place = b_.getInt32(places_->getNumCases());
+    places_->addCase(place, before->splitBasicBlock(next));
+    before->getTerminator()->setSuccessor(0, gather_);
+    b_.SetInsertPoint(before->getTerminator());
+    b_.CreateStore(place, place_);
+    b_.CreateStore(b_.getInt32(waits_for), waits_for_);
+  }
+
+  void stop_at_meeting(llvm::CallInst& call) {
+    const Meeting kind = *meeting_of(call);
+    const unsigned operands = operand_counts_[kind] = call.arg_size() - 1;
+    stop_before(&call, waiting_for(kind));
+    for (unsigned index = 0; index < operands; ++index) b_.CreateStore(call.getArgOperand(index), operands_[index]);
+    b_.CreateStore(members_of(call), members_);
+    b_.SetInsertPoint(&call);
+    call.replaceAllUsesWith(get(result_));
+    call.eraseFromParent();
+  }
+
+  void stop_at_end(Instruction& end) {
+    b_.SetInsertPoint(&end);
+    if (returned_ != nullptr) b_.CreateStore(end.getOperand(0), returned_);
+    b_.CreateStore(b_.getInt32(kEnded), waits_for_);
+    b_.CreateBr(gather_);
+    end.eraseFromParent();
+  }
+
+  void end_loop() {
+    b_.SetInsertPoint(gather_);
+    // Every lane stays until the last has ended. LLVM cannot copy a ballot, so it cannot undo the loop either.
+    Value* alive = Warp(b_).ballot(b_.CreateNot(is_waiting_for(kEnded)));
+    Value* same_members =
+        operand_counts_.empty() ? nullptr : meet(b_, Meeting::match, {get(members_)}, b_.getInt32(~0U));
+    for (const auto& [kind, operands] : operand_counts_) hold(kind, operands, alive, same_members);
+    BasicBlock* end = new_block("end");
+    b_.CreateCondBr(b_.CreateIsNull(alive), end, resume_);
+    b_.SetInsertPoint(end);
+    returned_ != nullptr ? b_.CreateRet(get(returned_)) : b_.CreateRetVoid();
+  }
+
+  void hold(Meeting kind, unsigned operand_count, Value* alive, Value* same_members) {
+    Value* waits = is_waiting_for(waiting_for(kind));
+    Value* arrived = b_.CreateAnd(Warp(b_).ballot(waits), same_members);
+    Value* missing = b_.CreateAnd({get(members_), alive, b_.CreateNot(arrived)});
+    BasicBlock* held = new_block("meeting");
+    BasicBlock* next = new_block("");
+    b_.CreateCondBr(b_.CreateAnd(waits, b_.CreateIsNull(missing)), held, next);
+
+    b_.SetInsertPoint(held);
+    llvm::SmallVector<Value*, kMeetingOperands> operands;
+    for (unsigned index = 0; index < operand_count; ++index) operands.push_back(get(operands_[index]));
+    b_.CreateStore(meet(b_, kind, operands, get(members_)), result_);
+    b_.CreateStore(b_.getInt32(kRunning), waits_for_);
+    b_.CreateBr(next);
+    b_.SetInsertPoint(next);
+  }
+
+  // A value that was computed before a stop and is used after it now has to go round the loop.
+  void repair_values(const llvm::DominatorTree& dominators) {
+    std::vector<Instruction*> values;
+    for (Instruction& instruction : llvm::instructions(function_)) values.push_back(&instruction);
+    llvm::SSAUpdater updater;
+    for (Instruction* value : values) {
+      const auto stranded = llvm::filter_to_vector(llvm::make_pointer_range(value->uses()),
+                                                   [&](llvm::Use* use) { return !dominators.dominates(value, *use); });
+      if (stranded.empty()) continue;
+      updater.Initialize(value->getType(), "");
+      updater.AddAvailableValue(&function_.getEntryBlock(), llvm::UndefValue::get(value->getType()));
+      updater.AddAvailableValue(value->getParent(), value);
+      for (llvm::Use* use : stranded) updater.RewriteUse(*use);
+    }
+  }
+
+  llvm::Function& function_;
+  Builder b_;
+  BasicBlock* resume_ = nullptr;
+  BasicBlock* gather_ = nullptr;
+  llvm::SwitchInst* places_ = nullptr;
+  std::map<Meeting, unsigned> operand_counts_;  // of the kinds that occur
+
+  // Each lane's state.
+  std::vector<AllocaInst*> variables_;
+  AllocaInst* place_ = nullptr;
+  AllocaInst* waits_for_ = nullptr;
+  AllocaInst* members_ = nullptr;
+  AllocaInst* operands_[kMeetingOperands] = {};
+  AllocaInst* result_ = nullptr;
+  AllocaInst* returned_ = nullptr;
+};
+
+}  // namespace
+
+void interleave_lanes(llvm::Function& function) {
+  const LockStepHazards hazards = find_lock_step_hazards(function);
+  if (!hazards) return;
+  log::info("{}: its lanes may wait for each other {}, so they take turns", std::string_view(function.getName()),
+            hazards.has_split_meeting ? "across a branch" : "in a loop");
+  Scheduler(function).build(hazards);
+}
+
+}  // namespace cuvee::translate

@@ -1,0 +1,216 @@
+#include "ptx-to-llvm/lock_step_hazards.h"
+
+#include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/CycleInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include "ptx-to-llvm/divergence.h"
+#include "ptx-to-llvm/meeting.h"
+
+namespace cuvee::translate {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Cycle;
+using llvm::Instruction;
+using llvm::Value;
+using namespace llvm::PatternMatch;
+
+// Walks forward from `start` until `stops` says so for an instruction, or `end` is reached.
+void walk(BasicBlock* start, const BasicBlock* end, llvm::function_ref<bool(Instruction&)> stops) {
+  llvm::DenseSet<BasicBlock*> seen;
+  for (llvm::SmallVector<BasicBlock*> pending{start}; !pending.empty();) {
+    BasicBlock* block = pending.pop_back_val();
+    if (block == end || !seen.insert(block).second || llvm::any_of(*block, stops)) continue;
+    llvm::append_range(pending, llvm::successors(block));
+  }
+}
+
+Value* without_casts(Value* value) {
+  while (llvm::isa<llvm::BitCastInst, llvm::ZExtInst, llvm::TruncInst>(value))
+    value = llvm::cast<Instruction>(value)->getOperand(0);
+  return value;
+}
+
+bool is_made_in(const Cycle& cycle, const Value* value) {
+  const auto* instruction = llvm::dyn_cast<Instruction>(value);
+  return instruction != nullptr && cycle.contains(instruction->getParent());
+}
+
+// A loop that repeats a compare-and-swap with the value it last saw always lets one lane through.
+bool is_retry_test(const Cycle& cycle, const Instruction& test) {
+  if (!llvm::isa<llvm::CmpInst>(test)) return false;
+  for (const unsigned side : {0, 1}) {
+    Value* pair = nullptr;
+    if (!match(without_casts(test.getOperand(side)), m_ExtractValue<0>(m_Value(pair)))) continue;
+    auto* swap = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(pair);
+    if (swap == nullptr) continue;
+    Value* expected = without_casts(swap->getCompareOperand());
+    if (expected == without_casts(test.getOperand(1 - side)) && is_made_in(cycle, expected)) return true;
+  }
+  return false;
+}
+
+unsigned count_in(const Cycle& cycle, llvm::function_ref<bool(const Instruction&)> matches) {
+  unsigned count = 0;
+  for (const BasicBlock* block : cycle.blocks()) count += llvm::count_if(*block, matches);
+  return count;
+}
+
+// Whether repeating this can be a way to watch for another thread's write.
+bool polls(const Cycle& cycle, const Instruction& read) {
+  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&read)) {
+    if (!load->isSimple()) return true;
+    return !is_made_in(cycle, load->getPointerOperand()) && load->getPointerAddressSpace() != kConstant &&
+           count_in(cycle, [](const Instruction& other) { return llvm::isa<llvm::FenceInst>(other); }) > 0;
+  }
+  const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&read);
+  if (update == nullptr) return llvm::isa<llvm::AtomicCmpXchgInst>(read);
+  // Drawing numbers from a counter gets somewhere by itself, unless the loop puts them back.
+  const bool counts =
+      (update->getOperation() == llvm::AtomicRMWInst::Add && !match(update->getValOperand(), m_Zero())) ||
+      update->getOperation() == llvm::AtomicRMWInst::UIncWrap;
+  return !counts || count_in(cycle, [&](const Instruction& other) {
+                      return llvm::isa<llvm::AtomicRMWInst>(other) && other.getOperand(0) == update->getOperand(0);
+                    }) > 1;
+}
+
+// Whether leaving the loop depends on such a read.
+bool may_spin(const Cycle& cycle) {
+  llvm::SmallVector<BasicBlock*> exiting;
+  cycle.getExitingBlocks(exiting);
+  auto pending = llvm::map_to_vector(exiting, [](BasicBlock* block) -> Value* { return block->getTerminator(); });
+  llvm::DenseSet<Value*> seen;
+  bool follows_branches = false;
+  while (!pending.empty()) {
+    Value* value = pending.pop_back_val();
+    if (!is_made_in(cycle, value) || !seen.insert(value).second) continue;
+    auto& instruction = *llvm::cast<Instruction>(value);
+    if (polls(cycle, instruction)) return true;
+    if (is_retry_test(cycle, instruction)) continue;
+    llvm::append_range(pending, instruction.operand_values());
+
+    // A flag that is set on one path through the loop depends on the branches in it.
+    const bool merges = llvm::isa<llvm::PHINode>(instruction) &&
+                        llvm::count_if(llvm::predecessors(instruction.getParent()),
+                                       [&](const BasicBlock* block) { return cycle.contains(block); }) > 1;
+    if (merges && !std::exchange(follows_branches, true)) {
+      for (BasicBlock* block : cycle.blocks()) pending.push_back(block->getTerminator());
+    }
+  }
+  return false;
+}
+
+bool writes_for_others(const Instruction& instruction) {
+  if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction))
+    return store->getPointerAddressSpace() != kLocal;
+  if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
+    return call->getIntrinsicID() == llvm::Intrinsic::not_intrinsic && !meeting_of(instruction);
+  }
+  return llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction);
+}
+
+// Whether lanes that stand still at `start` could write before they must wait for the whole warp anyway.
+bool could_release(BasicBlock* start, const Cycle& cycle) {
+  bool writes = false;
+  walk(start, cycle.getHeader(), [&](Instruction& instruction) {
+    writes = writes || writes_for_others(instruction);
+    return writes || (meeting_of(instruction) && match(members_of(instruction), m_AllOnes()));
+  });
+  return writes;
+}
+
+// While some lanes spin, the others stand at the loop's exits, or on the other side of a branch that leads to it.
+bool blocks_own_warp(const Cycle& cycle, const Divergence& divergence, const llvm::DominatorTree& dominators) {
+  for (BasicBlock* fork : divergence.forks()) {
+    if (!divergence.region(fork).contains(cycle.getHeader())) continue;
+    llvm::SmallVector<BasicBlock*> standing;
+    if (cycle.contains(fork)) {
+      cycle.getExitBlocks(standing);
+    } else {
+      for (BasicBlock* side : llvm::successors(fork)) {
+        if (!dominators.dominates(llvm::BasicBlockEdge(fork, side), cycle.getHeader())) standing.push_back(side);
+      }
+    }
+    if (llvm::any_of(standing, [&](BasicBlock* start) { return could_release(start, cycle); })) return true;
+  }
+  return false;
+}
+
+bool can_meet(const Instruction& a, const Instruction& b) {
+  // A matrix instruction needs all its lanes at the same place, and the active lanes are all there already.
+  if (&a == &b || meeting_of(a) != meeting_of(b) || meeting_of(a) == Meeting::converge) return false;
+  const auto active_lanes = m_Intrinsic<llvm::Intrinsic::amdgcn_ballot>();
+  if (match(members_of(a), active_lanes) || match(members_of(b), active_lanes)) return false;
+  return members_of(a) == members_of(b) || !llvm::isa<llvm::Constant>(members_of(a)) ||
+         !llvm::isa<llvm::Constant>(members_of(b));
+}
+
+bool splits_meeting(BasicBlock* fork, const Divergence& divergence) {
+  using Meetings = llvm::SmallPtrSet<Instruction*, 4>;
+  std::vector<Meetings> sides;
+  for (BasicBlock* side : llvm::successors(fork)) {
+    Meetings first;
+    // Those of part of the warp can be passed without the lanes on the other side.
+    walk(side, divergence.join(fork), [&](Instruction& instruction) {
+      if (&instruction == fork->getTerminator()) return true;
+      if (!meeting_of(instruction)) return false;
+      first.insert(&instruction);
+      return match(members_of(instruction), m_AllOnes());
+    });
+    // If both sides can reach both, a later branch chooses between them.
+    for (const Meetings& other : sides) {
+      for (Instruction* a : first) {
+        const auto splits = [&](Instruction* b) {
+          return can_meet(*a, *b) && !(other.contains(a) && first.contains(b));
+        };
+        if (llvm::any_of(other, splits)) return true;
+      }
+    }
+    sides.push_back(std::move(first));
+  }
+  return false;
+}
+
+}  // namespace
+
+LockStepHazards find_lock_step_hazards(llvm::Function& function) {
+  unsigned meetings = 0;
+  bool has_atomics = false;
+  for (const Instruction& instruction : llvm::instructions(function)) {
+    meetings += meeting_of(instruction) ? 1 : 0;
+    has_atomics = has_atomics || instruction.isAtomic() || instruction.isVolatile();
+  }
+  if (meetings < 2 && !has_atomics) return {};
+
+  LockStepHazards hazards;
+  const Divergence divergence(function);
+  hazards.has_split_meeting = meetings >= 2 && llvm::any_of(divergence.forks(), [&](BasicBlock* fork) {
+                                return splits_meeting(fork, divergence);
+                              });
+  if (!has_atomics) return hazards;
+
+  llvm::CycleInfo cycles;
+  cycles.compute(function);
+  const llvm::DominatorTree dominators(function);
+  bool blocks = false;
+  for (const Cycle* outermost : cycles.toplevel_cycles()) {
+    for (const Cycle* cycle : llvm::depth_first(outermost)) {
+      if (!may_spin(*cycle)) continue;
+      blocks = blocks || blocks_own_warp(*cycle, divergence, dominators);
+      for (BasicBlock* latch :
+           llvm::SmallSetVector<BasicBlock*, 4>(llvm::from_range, llvm::predecessors(cycle->getHeader()))) {
+        if (cycle->contains(latch)) hazards.spin_edges.emplace_back(latch, cycle->getHeader());
+      }
+    }
+  }
+  // Once lanes run apart anywhere, any loop that spins can hold up the others.
+  if (!blocks && !hazards.has_split_meeting) hazards.spin_edges.clear();
+  return hazards;
+}
+
+}  // namespace cuvee::translate

@@ -1,0 +1,158 @@
+#include "ptx-to-llvm/special_registers.h"
+
+#include <llvm/IR/IntrinsicsAMDGPU.h>
+
+#include "ptx-to-llvm/unit.h"
+#include "support/format.h"
+
+namespace cuvee::translate {
+namespace {
+
+using llvm::Value;
+namespace Intrinsic = llvm::Intrinsic;
+
+// Offsets among the hidden arguments of code object v5, and in the dispatch packet.
+constexpr unsigned kBlockCounts = 0;
+constexpr unsigned kBlockSizes = 12;
+constexpr unsigned kGridSyncWorkspace = 88;
+constexpr unsigned kPacketGroupSegmentSize = 28;
+
+// RDNA's cycle counter wraps after 20 bits, which breaks loops that wait for a number of cycles. The 100 MHz clock is
+// wide enough, and is scaled to a nominal 2 GHz.
+constexpr unsigned kCyclesPerTick = 20;
+constexpr unsigned kNanosecondsPerTick = 10;
+
+// Cooperative groups keep their state for tiles of several warps at %reserved_smem_offset_1.
+constexpr unsigned kReservedSharedSize = 512;
+constexpr unsigned kReservedSharedOffsets[] = {0, 64};
+
+constexpr unsigned kMaxProcessorIds = 256;
+constexpr unsigned kMaxWarpIds = 64;
+
+Value* call(Builder& b, Intrinsic::ID id) { return b.CreateIntrinsic(id, {}); }
+
+Value* load_constant(Builder& b, Value* base, unsigned offset, unsigned bits) {
+  llvm::LoadInst* value = b.CreateLoad(b.getIntNTy(bits), b.CreateConstInBoundsGEP1_32(b.getInt8Ty(), base, offset));
+  value->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
+  return value;
+}
+
+Value* thread_index(Builder& b, unsigned axis) {
+  constexpr Intrinsic::ID kIds[] = {Intrinsic::amdgcn_workitem_id_x, Intrinsic::amdgcn_workitem_id_y,
+                                    Intrinsic::amdgcn_workitem_id_z};
+  return call(b, kIds[axis]);
+}
+
+Value* block_index(Builder& b, unsigned axis) {
+  constexpr Intrinsic::ID kIds[] = {Intrinsic::amdgcn_workgroup_id_x, Intrinsic::amdgcn_workgroup_id_y,
+                                    Intrinsic::amdgcn_workgroup_id_z};
+  return call(b, kIds[axis]);
+}
+
+Value* block_size(Builder& b, unsigned axis) {
+  return b.CreateZExt(load_constant(b, hidden_arguments(b), kBlockSizes + 2 * axis, 16), b.getInt32Ty());
+}
+
+Value* warp_index(Builder& b) {
+  Value* row = b.CreateAdd(b.CreateMul(thread_index(b, 2), block_size(b, 1)), thread_index(b, 1));
+  return b.CreateUDiv(b.CreateAdd(b.CreateMul(row, block_size(b, 0)), thread_index(b, 0)), b.getInt32(Warp::kSize));
+}
+
+// From HW_ID1: the workgroup processor in bits 13:10, its shader array in 16, and its shader engine in 20:18.
+Value* processor_id(Builder& b) {
+  const auto field = [&](unsigned offset, unsigned bits) {
+    constexpr unsigned kHwId1 = 23;
+    return b.CreateIntrinsic(Intrinsic::amdgcn_s_getreg, {}, {b.getInt32(kHwId1 | offset << 6 | (bits - 1) << 11)});
+  };
+  Value* processor = field(10, 4);
+  Value* array = b.CreateShl(field(16, 1), 4);
+  return b.CreateOr({processor, array, b.CreateShl(field(18, 3), 5)});
+}
+
+Value* ticks_times(Builder& b, unsigned factor) {
+  return b.CreateMul(call(b, Intrinsic::readsteadycounter), b.getInt64(factor));
+}
+
+// `bits` shifted up by the lane's number.
+Value* lane_mask(Lowering& op, int bits) {
+  return op.builder().CreateShl(op.builder().getInt32(bits), op.warp().lane_id());
+}
+
+Value* reserved_shared(Lowering& op, unsigned offset) {
+  Value* base = op.to_integer(own_shared(op.unit().ir(), "cuvee.reserved_shared", kReservedSharedSize, 16));
+  return op.builder().CreateAdd(base, op.builder().getInt32(offset));
+}
+
+Value* total_shared_size(Builder& b) {
+  return load_constant(b, call(b, Intrinsic::amdgcn_dispatch_ptr), kPacketGroupSegmentSize, 32);
+}
+
+}  // namespace
+
+Value* hidden_arguments(Builder& builder) { return call(builder, Intrinsic::amdgcn_implicitarg_ptr); }
+
+Value* threads_in_block(Builder& b) {
+  Value* threads = block_size(b, 0);
+  for (const unsigned axis : {1, 2}) threads = b.CreateMul(threads, block_size(b, axis));
+  return threads;
+}
+
+Value* read_special_register(Lowering& op, const ptx::Operand& operand) {
+  using enum ptx::Special;
+  Builder& b = op.builder();
+  const unsigned index = operand.index;
+  const bool has_axis = index < 3;  // .w reads as zero
+  Value* const zero = b.getInt32(0);
+  switch (operand.special) {
+    case tid: return has_axis ? thread_index(b, index) : zero;
+    case ntid: return has_axis ? block_size(b, index) : zero;
+    // Every cluster is one block.
+    case ctaid:
+    case clusterid: return has_axis ? block_index(b, index) : zero;
+    case nctaid:
+    case nclusterid: return has_axis ? load_constant(b, hidden_arguments(b), kBlockCounts + 4 * index, 32) : zero;
+    case is_explicit_cluster:
+    case cluster_ctaid:
+    case cluster_ctarank: return zero;
+    case cluster_nctaid:
+    case cluster_nctarank: return b.getInt32(has_axis ? 1 : 0);
+
+    case laneid: return op.warp().lane_id();
+    case lanemask_eq: return lane_mask(op, 1);
+    case lanemask_ge: return lane_mask(op, -1);
+    case lanemask_gt: return lane_mask(op, -2);
+    case lanemask_lt: return b.CreateNot(lane_mask(op, -1));
+    case lanemask_le: return b.CreateNot(lane_mask(op, -2));
+    case warpid: return warp_index(b);
+    case nwarpid: return b.getInt32(kMaxWarpIds);
+    case smid: return processor_id(b);
+    case nsmid: return b.getInt32(kMaxProcessorIds);
+    case gridid: return call(b, Intrinsic::amdgcn_dispatch_id);
+
+    case clock:
+    case clock64: return ticks_times(b, kCyclesPerTick);
+    case clock_hi: return b.CreateLShr(ticks_times(b, kCyclesPerTick), 32);
+    case globaltimer:
+    case globaltimer_lo: return ticks_times(b, kNanosecondsPerTick);
+    case globaltimer_hi: return b.CreateLShr(ticks_times(b, kNanosecondsPerTick), 32);
+
+    // 1 and 2 are the high and low half of a cooperative launch's workspace. No launch sets the others.
+    case envreg:
+      if (index != 1 && index != 2) return zero;
+      return load_constant(b, hidden_arguments(b), kGridSyncWorkspace + (index == 1 ? 4 : 0), 32);
+
+    case reserved_smem_offset_begin: return reserved_shared(op, 0);
+    case reserved_smem_offset_: return reserved_shared(op, kReservedSharedOffsets[index]);
+    case reserved_smem_offset_end: return reserved_shared(op, kReservedSharedSize);
+    case reserved_smem_offset_cap: return b.getInt32(kReservedSharedSize);
+    case total_smem_size:
+    case aggr_smem_size: return total_shared_size(b);
+    case dynamic_smem_size: {
+      Value* total = total_shared_size(b);
+      return b.CreateSub(total, op.to_integer(op.unit().dynamic_shared(1)));
+    }
+    default: op.refuse(cuvee::format("cuvee does not implement %{}", ptx::name_of(operand.special)));
+  }
+}
+
+}  // namespace cuvee::translate
