@@ -36,6 +36,8 @@ void inline_calls(llvm::Module& module) {
     }
   }
   for (llvm::Function* function : callees_first) {
+    // LLVM cannot tell this of a function that traps, and would ask for a stack of unknown size.
+    function->setDoesNotRecurse();
     if (!worth_inlining(*function)) continue;
     for (llvm::User* call : llvm::to_vector(function->users())) {
       llvm::InlineFunctionInfo info;

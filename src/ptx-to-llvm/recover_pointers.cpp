@@ -214,7 +214,6 @@ class Recovery {
   void retire_integers() {
     llvm::DenseSet<Value*> retired;
     for (const auto& [integer, pointer] : rebuilt_) {
-      dead_.emplace_back(integer);
       const unsigned bits = pointer_bits(pointer->getType()->getPointerAddressSpace());
       if (!integer->getType()->isIntegerTy(bits) || !retired.insert(integer).second) continue;
       auto* definition = llvm::dyn_cast<Instruction>(pointer);
@@ -223,6 +222,7 @@ class Recovery {
       integer->replaceAllUsesWith(address);
       dead_.emplace_back(address);
     }
+    for (const auto& [integer, pointer] : rebuilt_) dead_.emplace_back(integer);
   }
 
   llvm::Function& function_;

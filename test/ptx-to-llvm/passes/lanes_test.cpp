@@ -1,0 +1,104 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include "ptx-to-llvm/passes/ir_harness.h"
+
+using Catch::Matchers::ContainsSubstring;
+using namespace cuvee::test;
+
+namespace {
+
+std::string kernel(const std::string& body) {
+  return R"(.entry k(.param .u64 memory) {
+    .reg .b64 %rd; .reg .b32 %t, %r<4>; .reg .pred %p<2>;
+    ld.param.u64 %rd, [memory]; mov.u32 %t, %tid.x;
+  )" + body +
+         "\n}";
+}
+
+bool takes_turns(const std::string& body) { return translated(kernel(body)).find("gather:") != std::string::npos; }
+
+std::string shuffles_on_both_sides_of(const std::string& test) {
+  return test + R"(
+    @%p0 bra other;
+    shfl.sync.idx.b32 %r0, %t, 1, 31, -1; st.global.b32 [%rd], %r0; ret;
+  other:
+    shfl.sync.idx.b32 %r0, 5, 0, 31, -1; st.global.b32 [%rd+4], %r0;)";
+}
+
+}  // namespace
+
+TEST_CASE("a spin loop yields to a scheduler, which keeps the values that live across it") {
+  const std::string ir = after_pass(Pass::interleave_lanes, R"(
+    define amdgpu_kernel void @k(ptr addrspace(1) %lock) {
+    entry:
+      %thread = call i32 @llvm.amdgcn.workitem.id.x()
+      br label %spin
+    spin:
+      %held = atomicrmw xchg ptr addrspace(1) %lock, i32 1 acquire
+      %free = icmp eq i32 %held, 0
+      br i1 %free, label %critical, label %spin
+    critical:
+      store atomic i32 %thread, ptr addrspace(1) %lock release, align 4
+      ret void
+    })");
+  CHECK_THAT(ir, ContainsSubstring("br i1 %free, label %critical, label %spin.turn"));
+  CHECK_THAT(ir, ContainsSubstring("label %gather") && ContainsSubstring("[ %thread, "));
+}
+
+TEST_CASE("lanes take turns where they can wait for each other") {
+  CHECK(takes_turns(R"(
+    spin: atom.global.cas.b32 %r0, [%rd], 0, 1; setp.ne.b32 %p0, %r0, 0; @%p0 bra spin;
+    st.volatile.global.b32 [%rd], 0;)"));
+  CHECK(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 16;")));
+}
+
+TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
+  SECTION("a compare-and-swap that is tried again with what it saw") {
+    CHECK_FALSE(takes_turns(R"(
+      ld.global.b32 %r0, [%rd];
+      retry: mul.lo.u32 %r1, %r0, %t; atom.global.cas.b32 %r2, [%rd], %r0, %r1;
+      setp.ne.b32 %p0, %r2, %r0; mov.b32 %r0, %r2; @%p0 bra retry;
+      st.global.b32 [%rd+4], %r0;)"));
+  }
+  SECTION("one thread that waits for other blocks, and then a barrier") {
+    CHECK_FALSE(takes_turns(R"(
+      setp.ne.u32 %p1, %t, 0; @%p1 bra all;
+      red.release.gpu.global.add.u32 [%rd], 1;
+      spin: ld.acquire.gpu.global.u32 %r0, [%rd]; setp.lt.u32 %p0, %r0, 4; @%p0 bra spin;
+      all: bar.sync 0; st.global.b32 [%rd+4], %t;)"));
+  }
+  SECTION("a whole warp that waits together") {
+    CHECK_FALSE(takes_turns(R"(
+      setp.gt.u32 %p1, %t, 31; @%p1 bra done;
+      spin: ld.volatile.u32 %r0, [%rd]; setp.eq.u32 %p0, %r0, %t; vote.sync.any.pred %p0, %p0, -1; @%p0 bra spin;
+      done: st.global.b32 [%rd+4], %t;)"));
+  }
+  SECTION("work drawn from a counter") {
+    CHECK_FALSE(takes_turns(R"(
+      next: atom.global.add.u32 %r0, [%rd], 1; setp.lt.u32 %p0, %r0, 100; @%p0 bra next;
+      st.global.b32 [%rd+4], %r0;)"));
+  }
+  SECTION("a branch that whole warps take") {
+    CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 64;")));
+    CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, 2;")));
+  }
+  SECTION("threads that leave early") {
+    CHECK_FALSE(takes_turns(R"(
+      setp.gt.u32 %p0, %t, 5; @%p0 bra go; ld.global.b32 %r0, [%rd]; setp.eq.b32 %p1, %r0, %t; @%p1 ret;
+      go: shfl.sync.bfly.b32 %r0, %t, 1, 31, -1; shfl.sync.bfly.b32 %r0, %r0, 2, 31, -1; st.global.b32 [%rd], %r0;)"));
+  }
+}
+
+TEST_CASE("a shuffle with a constant pattern does not go through shared memory") {
+  for (const char* gpu : {"gfx1030", "gfx1100"}) {
+    const std::string code = assembly(kernel(R"(
+      mov.u32 %r3, 31;
+      shfl.sync.bfly.b32 %r0, %t, 16, %r3, -1; shfl.sync.bfly.b32 %r1, %r0, 4, %r3, -1;
+      st.global.b32 [%rd], %r1; shfl.sync.idx.b32 %r2, %r1, 3, %r3, -1; st.global.b32 [%rd+8], %r2;)"),
+                                      gpu);
+    CHECK_THAT(code, ContainsSubstring("v_permlanex16_b32") && ContainsSubstring("row_xmask:4") &&
+                         ContainsSubstring("v_readlane_b32"));
+    CHECK_THAT(code, !ContainsSubstring("ds_bpermute"));
+  }
+}
