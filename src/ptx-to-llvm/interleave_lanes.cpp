@@ -27,7 +27,6 @@
 #include "ptx-to-llvm/meeting.h"
 #include "ptx-to-llvm/passes.h"
 #include "ptx-to-llvm/warp.h"
-#include "support/log.h"
 
 namespace cuvee::translate {
 namespace {
@@ -191,10 +190,7 @@ class Scheduler {
 
 void interleave_lanes(llvm::Function& function) {
   const LockStepHazards hazards = find_lock_step_hazards(function);
-  if (!hazards) return;
-  log::info("{}: its lanes may wait for each other {}, so they take turns", std::string_view(function.getName()),
-            hazards.has_split_meeting ? "across a branch" : "in a loop");
-  Scheduler(function).build(hazards);
+  if (hazards) Scheduler(function).build(hazards);
 }
 
 }  // namespace cuvee::translate
