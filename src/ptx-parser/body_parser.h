@@ -86,7 +86,7 @@ class BodyParser {
   Operand check_arguments(const Parsed& list, const std::vector<Variable>& formals, bool written);
   void check_special(const Parsed& parsed, const OperandRule& rule, bool in_vector) const;
   void check_symbol(const Parsed& parsed, const OperandRule& rule) const;
-  uint64_t check_constant(const Parsed& parsed, const OperandRule& rule, bool in_vector) const;
+  uint64_t check_constant(const Parsed& parsed, const OperandRule& rule) const;
 
   Module::State& module_;
   const Function& function_;

@@ -161,7 +161,7 @@ class ExpressionParser {
       default: break;
     }
     if (b == 0) division_by_zero();
-    if (op == "%") return {Type::u64, a % b};
+    if (op == "%") return {Type::s64, a % b};
     if (is_unsigned(type)) return {type, a / b};
     return {type, signed_b == -1 ? -a : static_cast<uint64_t>(signed_a / signed_b)};
   }
@@ -209,7 +209,8 @@ std::optional<uint64_t> convert(Constant constant, Type type) {
   }
   if (type == constant.type || type == bits_type(bit_size(constant.type))) return constant.bits;
   if (type == Type::f32) return std::bit_cast<uint32_t>(static_cast<float>(std::bit_cast<double>(constant.bits)));
-  if (type == Type::f64) return real(std::bit_cast<float>(static_cast<uint32_t>(constant.bits))).bits;
+  // ptxas does not widen the 0f notation: its bits become the low half.
+  if (type == Type::f64) return constant.bits;
   return std::nullopt;
 }
 

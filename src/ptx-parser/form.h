@@ -45,15 +45,15 @@ struct OperandRule {
   bool written = false;
   bool optional = false;
   bool needs_second = false;
-  bool needs_selector = false;
-  bool negatable = false;     // !p, or -a in vmad
-  bool wider = false;         // the register may be wider than the type
-  bool sink = false;          // _ will do
-  bool constant = false;      // only a constant will do
-  bool symbol = false;        // a variable's or a function's address will do
-  bool special = false;       // a special register will do
-  bool packed = false;        // a vector of equal parts will do: mov's packing and unpacking
-  bool or_predicate = false;  // a predicate will do: cp.async's ignore-src
+  bool needs_selector = false;  // by the manual; without one, ptxas ignores the operand to merge with
+  bool negatable = false;       // !p, or -a in vmad
+  bool wider = false;           // the register may be wider than the type
+  bool sink = false;            // _ will do
+  bool constant = false;        // only a constant will do
+  bool symbol = false;          // a variable's or a function's address will do
+  bool special = false;         // a special register will do
+  bool packed = false;          // a vector of equal parts will do: mov's packing and unpacking
+  bool or_predicate = false;    // a predicate will do: cp.async's ignore-src
 
   // If there are any, a constant must be one of these.
   std::vector<int64_t> values;

@@ -149,6 +149,7 @@ std::vector<OperandRule> operand_rules(std::string_view text, const Form& form) 
 }
 
 bool obeys_restrictions(const Form& form) {
+  if (form.has(Mod::scale_vec_2X) && form.type(4) == Type::ue4m3) return false;
   const bool may_be_global = form.space() == Space::generic || form.space() == Space::global;
   const bool is_ld_or_st = form.opcode == Opcode::ld || form.opcode == Opcode::st;
   const unsigned element_bits = bit_size(form.type());

@@ -14,7 +14,7 @@
 //   vec              as many as .v2, .v4 or .v8     xN, num        N in braces; as many as .x1, .x2 or .x4
 //   image            [image, coordinates]           coords, dims   as many as the geometry has, with or without a layer
 //   |pred, |pred!    a predicate may or must follow minus          it may be negated
-//   part, part!, halves, bytes                      the video selectors that it may (or must) have
+//   part, part!, halves, bytes                      the video selectors that it may (or should) have
 //   wider, sink, symbol, special, packed, or_predicate             see OperandRule
 #pragma once
 
@@ -45,7 +45,7 @@ struct WordSet {
 std::span<const FamilyText> family_texts();
 std::span<const WordSet> word_sets();
 
-// The manual's restrictions that cut across the rows of ld and st.
+// The manual's restrictions that cut across rows.
 bool obeys_restrictions(const Form& form);
 
 // Reads a row's operands for one of its forms.

@@ -67,7 +67,10 @@ class InitializerParser {
       scanner_.expect(')');
       return;
     }
-    const auto bits = convert(constant, variable_.type);
+    Type type = variable_.type;
+    if (is_float(constant.type) && type == Type::b32) type = Type::f32;
+    if (is_float(constant.type) && type == Type::b64) type = Type::f64;
+    const auto bits = convert(constant, type);
     if (!bits) scanner_.error(place, "this value does not suit type .{}", name_of(variable_.type));
     store(offset, *bits);
   }

@@ -24,7 +24,7 @@ bool register_suits(Type declared, const OperandRule& rule, bool in_vector) {
 }
 
 bool selector_suits(const Selector& selector, const OperandRule& rule) {
-  if (selector.bits == 0) return !rule.needs_selector;
+  if (selector.bits == 0) return true;
   const auto parts = std::span(selector.parts).first(selector.count);
   const unsigned lanes = 32 / selector.bits;
   const unsigned highest = std::ranges::max(parts);
@@ -85,7 +85,7 @@ Operand BodyParser::check_value(const Parsed& parsed, const OperandRule& rule) {
     scanner_.error(parsed.place, "{} expects a vector of {} here", form_->spelling, unsigned{rule.count});
   }
   // Triton writes a lone value in braces.
-  if (rule.count == 0 && parsed.part_count == 1 && (rule.wider || form_->opcode == Opcode::mov)) {
+  if (rule.count == 0 && parsed.part_count == 1 && (rule.packed || (rule.wider && form_->opcode != Opcode::cvt))) {
     return check_scalar(parts_of(parsed)[0], rule, true);
   }
   if (!rule.packed) return check_vector(parsed, rule);
@@ -141,7 +141,7 @@ Operand BodyParser::check_scalar(const Parsed& parsed, const OperandRule& rule, 
                        name_of(rule.type), name_of(operand.type));
       }
       break;
-    case OperandKind::immediate: operand.bits = check_constant(parsed, rule, in_vector); break;
+    case OperandKind::immediate: operand.bits = check_constant(parsed, rule); break;
     case OperandKind::special: check_special(parsed, rule, in_vector); break;
     case OperandKind::variable:
     case OperandKind::function: check_symbol(parsed, rule); break;
@@ -156,10 +156,9 @@ Operand BodyParser::check_scalar(const Parsed& parsed, const OperandRule& rule, 
   return operand;
 }
 
-uint64_t BodyParser::check_constant(const Parsed& parsed, const OperandRule& rule, bool in_vector) const {
+uint64_t BodyParser::check_constant(const Parsed& parsed, const OperandRule& rule) const {
   const Constant constant{parsed.operand.type, parsed.operand.bits};
-  auto bits = convert(constant, rule.type);
-  if (!bits && in_vector && is_integer(constant.type)) bits = convert(constant, bits_type(bit_size(rule.type)));
+  const auto bits = convert(constant, rule.type);
   if (!bits) {
     scanner_.error(parsed.place, "{} expects .{} here, which this constant is not", form_->spelling,
                    name_of(rule.type));
@@ -173,7 +172,7 @@ uint64_t BodyParser::check_constant(const Parsed& parsed, const OperandRule& rul
 
 void BodyParser::check_special(const Parsed& parsed, const OperandRule& rule, bool in_vector) const {
   const Operand& operand = parsed.operand;
-  if (!rule.special && !in_vector && rule.type != Type::pred) {
+  if (!rule.special && !(in_vector && form_->opcode == Opcode::mov) && rule.type != Type::pred) {
     scanner_.error(parsed.place, "{} cannot read a special register; use mov", form_->spelling);
   }
   // These were narrower in early versions, and can still be read so.
@@ -216,6 +215,9 @@ Operand BodyParser::check_address(const Parsed& parsed) {
     }
     if (form_->opcode == Opcode::st && variable->owner == Variable::Owner::parameter) {
       scanner_.error(base.place, "the parameter {} cannot be written", variable->name);
+    }
+    if (form_->opcode == Opcode::ld && variable->owner == Variable::Owner::result) {
+      scanner_.error(base.place, "the result {} cannot be read", variable->name);
     }
   } else if (base.operand.is(OperandKind::immediate)) {
     if (space != Space::local) scanner_.error(base.place, "only an address in .local can be a constant");
@@ -273,9 +275,9 @@ Operand BodyParser::check_arguments(const Parsed& list, const std::vector<Variab
       elements[index] = check_value(actual, {.type = formal.type, .count = count, .written = written, .sink = written});
       continue;
     }
-    if (!variable || variable->space != Space::param || actual.operand.offset != 0 ||
-        (variable->size != formal.size && !formal.is_unsized)) {
-      scanner_.error(actual.place, "expected a .param variable of {} bytes", formal.size);
+    const bool is_own = variable && variable->space == Space::param && variable->owner == Variable::Owner::body;
+    if (!is_own || actual.operand.offset != 0 || (variable->size != formal.size && !formal.is_unsized)) {
+      scanner_.error(actual.place, "expected a .param variable of {} bytes, declared in this body", formal.size);
     }
     elements[index] = {.kind = OperandKind::variable, .type = formal.type, .written = written, .variable = variable};
   }
