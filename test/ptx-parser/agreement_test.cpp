@@ -80,6 +80,7 @@ bool is_of_another_version(const Form& form) {
   if (form.has(Mod::volatile_)) return form.space() == Space::local;
   if (form.opcode == Opcode::shfl || form.opcode == Opcode::vote) return !form.has(Mod::sync);
   if (name_of(form.opcode).starts_with("wmma")) return !form.has(Mod::aligned);
+  if (form.has(Mod::scale_vec_4X)) return form.type(4) == Type::ue8m0;
   if (form.opcode != Opcode::cvt) return false;
   const bool narrows_halves = name_of(form.type(0)).starts_with('e') && name_of(form.type(1)).ends_with("f16x2");
   return (narrows_halves && form.row->min_target >= 100) || std::ranges::count(form.types, Type::s2f6x2) > 0;
