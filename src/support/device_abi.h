@@ -10,7 +10,7 @@ using Word = unsigned long long;
 // words follows it. A thread reserves words by advancing `head`, fills them, and writes the record's first word last.
 // The host zeroes what it has read and advances `tail`, so it can read while kernels run.
 struct MessageRing {
-  Word capacity;
+  Word capacity;  // a power of two
   Word head;
   Word tail;
   Word dropped;     // records that found no room

@@ -100,9 +100,14 @@ std::string format_assertion(RecordReader record) {
 
 }  // namespace
 
+std::size_t message_ring_size(std::size_t bytes) {
+  return sizeof(MessageRing) + std::bit_ceil(std::max(bytes, sizeof(Word)));
+}
+
 MessageRing& make_message_ring(std::span<std::byte> memory) {
   std::memset(memory.data(), 0, memory.size());
-  return *new (memory.data()) MessageRing{.capacity = (memory.size() - sizeof(MessageRing)) / sizeof(Word)};
+  return *new (memory.data())
+      MessageRing{.capacity = std::bit_floor((memory.size() - sizeof(MessageRing)) / sizeof(Word))};
 }
 
 Messages drain(MessageRing& ring) {

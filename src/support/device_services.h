@@ -10,7 +10,10 @@
 // The host's side of device_abi.h.
 namespace cuvee::abi {
 
-// Makes an empty ring that fills `memory`, which must be aligned to a word.
+// The memory for a ring that holds at least `bytes` of records.
+std::size_t message_ring_size(std::size_t bytes);
+
+// Makes an empty ring in `memory`, which must be aligned to a word.
 MessageRing& make_message_ring(std::span<std::byte> memory);
 
 struct Messages {

@@ -2,6 +2,7 @@ test(
   'support',
   executable(
     'support_test',
+    'device_services_test.cpp',
     'settings_test.cpp',
     cpp_pch: '../pch/catch.h',
     override_options: test_options,

@@ -23,23 +23,26 @@ T* hidden_pointer(int offset) {
   return reinterpret_cast<T*>(((Slots)__builtin_amdgcn_implicitarg_ptr())[offset / sizeof(Word)]);
 }
 
-// Writes a record's words. With no ring it only counts them.
+Word* slot(MessageRing& ring, Word position) {
+  return reinterpret_cast<Word*>(&ring + 1) + (position & (ring.capacity - 1));
+}
+
+// Writes a record's words up to `end`, and only counts the rest.
 struct RecordWriter {
   MessageRing* ring;
   Word position;
   Word end;  // another thread may lengthen a string between the count and the copy
 
-  Word* slot(Word at) const { return reinterpret_cast<Word*>(ring + 1) + at % ring->capacity; }
-
   void number(Word value) {
-    if (position < end) *slot(position) = value;
+    if (position < end) *slot(*ring, position) = value;
     ++position;
   }
 
-  [[clang::noinline]] void string(const char* text) {
+  [[clang::always_inline]] void string(const char* text) {
     if (text == nullptr) text = "(null)";
     for (bool more = true; more;) {
       Word word = 0;
+#pragma nounroll
       for (int shift = 0; shift < 64 && more; shift += 8) {
         more = *text != '\0';
         word |= Word{static_cast<unsigned char>(*text++)} << shift;
@@ -61,20 +64,24 @@ bool reserve(MessageRing& ring, Word length, Word& start) {
   }
 }
 
+// Runs `fill` twice, to measure the record and to write it. The loop keeps one copy of its code.
 template <class Fill>
-void send(MessageKind kind, Fill fill) {
+[[clang::always_inline]] void send(MessageKind kind, Fill fill) {
   MessageRing& ring = *hidden_pointer<MessageRing>(kPrintfBuffer);
-  RecordWriter counter{nullptr, 1, 0};
-  fill(counter);
-  const Word length = counter.position;
   Word start = 0;
-  if (!reserve(ring, length, start)) {
-    __atomic_fetch_add(&ring.dropped, 1, __ATOMIC_RELAXED);
-    return;
+  Word length = 0;
+#pragma nounroll
+  for (int pass = 0; pass < 2; ++pass) {
+    RecordWriter writer{&ring, start + 1, start + length};
+    fill(writer);
+    if (length != 0) break;
+    length = writer.position;
+    if (!reserve(ring, length, start)) {
+      __atomic_fetch_add(&ring.dropped, 1, __ATOMIC_RELAXED);
+      return;
+    }
   }
-  RecordWriter writer{&ring, start + 1, start + length};
-  fill(writer);
-  __atomic_store_n(writer.slot(start), length << 8 | static_cast<Word>(kind), __ATOMIC_RELEASE);
+  __atomic_store_n(slot(ring, start), length << 8 | static_cast<Word>(kind), __ATOMIC_RELEASE);
 }
 
 // The caller packs printf's arguments in one block, each at its natural alignment.
@@ -86,7 +93,7 @@ T take(const char*& arguments) {
   return value;
 }
 
-[[clang::noinline]] int write_print(RecordWriter& record, const char* format, const char* arguments) {
+[[clang::always_inline]] int write_print(RecordWriter& record, const char* format, const char* arguments) {
   int count = 0;
   record.string(format);
   while (*format != '\0') {
@@ -144,7 +151,8 @@ char* granule(Heap& heap, Word index) {
 // PTX passes pointers as 64-bit integers. The prefix keeps LLVM from taking these for the C library's functions.
 extern "C" {
 
-int cuvee_vprintf(Word format, Word arguments) {
+// These two call nothing, so that a kernel needs no stack for them.
+[[clang::noinline]] int cuvee_vprintf(Word format, Word arguments) {
   if (format == 0) return -1;
   int count = 0;
   send(MessageKind::print, [&](RecordWriter& record) {
@@ -153,7 +161,8 @@ int cuvee_vprintf(Word format, Word arguments) {
   return count;
 }
 
-void cuvee___assertfail(Word expression, Word file, unsigned line, Word function, Word /*char_size*/) {
+[[clang::noinline]] void cuvee___assertfail(Word expression, Word file, unsigned line, Word function,
+                                            Word /*char_size*/) {
   __atomic_fetch_add(&hidden_pointer<MessageRing>(kPrintfBuffer)->assertions, 1, __ATOMIC_RELEASE);
   send(MessageKind::assertion, [&](RecordWriter& record) {
     record.string(reinterpret_cast<const char*>(file));
