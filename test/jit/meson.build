@@ -1,0 +1,18 @@
+test(
+  'jit',
+  executable(
+    'jit_test',
+    'compiler_test.cpp',
+    'image_test.cpp',
+    'protocol_test.cpp',
+    'worker_test.cpp',
+    cpp_pch: '../pch/catch.h',
+    include_directories: test_include,
+    override_options: test_options,
+    build_by_default: false,
+    link_depends: [fatbin_samples, native_samples],
+    dependencies: [jit_dep, catch_dep],
+  ),
+  depends: cuvee_worker,
+  timeout: 300,
+)

@@ -1,0 +1,191 @@
+#include "amdgpu-codegen/codegen.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <llvm/AsmParser/Parser.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/SourceMgr.h>
+
+#include <random>
+
+#include "amdgpu-codegen/code_object.h"
+#include "amdgpu-codegen/fatal_errors.h"
+#include "amdgpu-codegen/link.h"
+#include "fatbin/sample.h"
+#include "support/helpers.h"
+
+namespace cuvee::codegen {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+using test::error_of;
+
+constexpr const char* kAddCounter = R"(
+  @counter = external addrspace(1) global i32
+  define internal i32 @plus_counter(i32 %value) {
+    %counter = load i32, ptr addrspace(1) @counter
+    %sum = add i32 %value, %counter
+    ret i32 %sum
+  }
+  define amdgpu_kernel void @add_counter(ptr addrspace(1) %out, i32 %value) {
+    %slot = alloca i32, addrspace(5)
+    store i32 %value, ptr addrspace(5) %slot
+    %again = load i32, ptr addrspace(5) %slot
+    %sum = call i32 @plus_counter(i32 %again)
+    store i32 %sum, ptr addrspace(1) %out
+    ret void
+  })";
+
+struct Fixture {
+  llvm::LLVMContext context;
+  CodeGenerator generator{gpu_target("gfx1100")};
+
+  std::unique_ptr<llvm::Module> parse(llvm::StringRef text) {
+    llvm::SMDiagnostic problem;
+    auto module = llvm::parseAssemblyString(text, problem, context);
+    INFO(problem.getMessage().str());
+    REQUIRE(module != nullptr);
+    return module;
+  }
+
+  std::unique_ptr<llvm::Module> optimized(llvm::StringRef text) {
+    auto module = parse(text);
+    generator.optimize(*module);
+    return module;
+  }
+};
+
+std::string native(std::string_view name) { return read_file(test::built_file("amdgpu-codegen") / name); }
+
+}  // namespace
+
+TEST_CASE_METHOD(Fixture, "IR becomes an optimised version 5 code object that leaves its variables to the loader") {
+  const GpuTarget& target = gpu_target(GENERATE("gfx1030", "gfx1100"));
+  CodeGenerator chosen(target);
+  const auto module = parse(kAddCounter);
+  chosen.optimize(*module);
+  const std::string code_object = chosen.emit_code_object(*module);
+
+  constexpr int kAbiVersionByte = 8;
+  constexpr int kAbiVersion5 = 3;
+  CHECK(code_object.at(kAbiVersionByte) == kAbiVersion5);
+  const CodeObjectInfo info = read_code_object(code_object);
+  CHECK(info.processor == target.name);
+  CHECK(info.undefined_symbols == std::vector<std::string>{"counter"});
+  REQUIRE(info.kernels.size() == 1);
+  CHECK(info.kernels[0].descriptor_symbol == "add_counter.kd");
+  CHECK(info.kernels[0].wave_size == target.wave_size);
+  CHECK(info.kernels[0].private_segment_size == 0);
+  CHECK_THAT(chosen.disassemble(code_object), ContainsSubstring("\ts_endpgm") && !ContainsSubstring("plus_counter"));
+}
+
+TEST_CASE_METHOD(Fixture, "emitted assembly assembles to the same code") {
+  const std::string direct = generator.emit_code_object(*optimized(kAddCounter));
+  const std::string assembled = generator.assemble(generator.emit_assembly(*optimized(kAddCounter)), "k.s");
+  CHECK(read_functions(assembled).at(0).bytes == read_functions(direct).at(0).bytes);
+  CHECK(read_code_object(assembled).kernels == read_code_object(direct).kernels);
+}
+
+TEST_CASE_METHOD(Fixture, "clang's assembly assembles to clang's code") {
+  const std::string assembled = generator.assemble(native("native.s"), "native.s");
+  CHECK(read_code_object(assembled).kernels == read_code_object(native("native.co")).kernels);
+}
+
+TEST_CASE_METHOD(Fixture, "a mistake in assembly is reported with its place") {
+  const Error error = error_of([&] { generator.assemble("s_nop 0\n  v_nonsense v0\n", "typo.s"); });
+  CHECK(error.kind() == ErrorKind::invalid_image);
+  CHECK_THAT(error.what(), ContainsSubstring("typo.s:2:3: error: invalid instruction"));
+}
+
+TEST_CASE_METHOD(Fixture, "linked objects keep each other's kernels and supply each other's variables") {
+  const std::vector<std::string> objects = {
+      generator.emit_relocatable(*optimized(kAddCounter)),
+      generator.emit_relocatable(*optimized(R"(
+        @counter = addrspace(1) global i32 1
+        define amdgpu_kernel void @nothing() { ret void })")),
+  };
+  const CodeObjectInfo info = read_code_object(link(objects));
+  CHECK(info.kernels.size() == 2);
+  CHECK(info.undefined_symbols.empty());
+  CHECK_THAT(error_of([&] { link(std::vector{objects[0], objects[0]}); }).what(),
+             ContainsSubstring("duplicate symbol: add_counter"));
+}
+
+TEST_CASE_METHOD(Fixture, "invalid IR is an error") {
+  const auto module = parse("define i32 @f() {\n %a = add i32 %b, 1\n %b = add i32 %a, 1\n ret i32 %b\n}");
+  const Error error = error_of([&] { generator.optimize(*module); });
+  CHECK(error.kind() == ErrorKind::internal);
+  CHECK_THAT(error.what(), ContainsSubstring("does not dominate"));
+}
+
+TEST_CASE_METHOD(Fixture, "more shared memory than the GPU has is an error that names the kernel") {
+  const auto module = optimized(R"(
+    @tile = internal addrspace(3) global [70000 x i8] poison
+    define amdgpu_kernel void @greedy(i32 %index) {
+      %place = getelementptr i8, ptr addrspace(3) @tile, i32 %index
+      store volatile i8 0, ptr addrspace(3) %place
+      ret void
+    })");
+  const Error error = error_of([&] { generator.emit_code_object(*module); });
+  CHECK(error.kind() == ErrorKind::unsupported);
+  CHECK_THAT(error.what(), ContainsSubstring("70000") && ContainsSubstring("greedy"));
+}
+
+TEST_CASE("a fatal error in LLVM is thrown by the outermost catcher") {
+  bool went_on = false;
+  const Error error = error_of([&] {
+    catch_fatal_errors([&] {
+      catch_fatal_errors([] { llvm::reportFatalInternalError("cannot select"); });
+      went_on = true;
+    });
+  });
+  CHECK(!went_on);
+  CHECK(error.kind() == ErrorKind::internal);
+  CHECK_THAT(error.what(), ContainsSubstring("cannot select"));
+}
+
+TEST_CASE("the layout of clang's kernel is that of its source and of the ABI") {
+  const CodeObjectInfo info = read_code_object(native("native.co"));
+  const KernelLayout& kernel = info.kernels.at(0);
+  CHECK(kernel.name == "padded");
+  CHECK(kernel.group_segment_size == 96 * sizeof(int));
+  CHECK(kernel.max_block_size == 128);
+  CHECK(!kernel.uses_dynamic_stack);
+
+  // The hidden arguments follow the parameters, in the order of AMDGPUUsage.
+  constexpr std::uint32_t kHidden = sizeof(PaddedArguments);
+  const std::vector<KernelArgument> expected = {
+      {ArgumentKind::parameter, offsetof(PaddedArguments, first), 1},
+      {ArgumentKind::parameter, offsetof(PaddedArguments, mixed), sizeof(Mixed)},
+      {ArgumentKind::parameter, offsetof(PaddedArguments, third), 2},
+      {ArgumentKind::parameter, offsetof(PaddedArguments, result), 8},
+      {ArgumentKind::block_count_x, kHidden, 4},
+      {ArgumentKind::block_count_y, kHidden + 4, 4},
+      {ArgumentKind::block_count_z, kHidden + 8, 4},
+      {ArgumentKind::group_size_x, kHidden + 12, 2},
+  };
+  REQUIRE(kernel.arguments.size() > expected.size());
+  CHECK(std::vector(kernel.arguments.begin(), kernel.arguments.begin() + expected.size()) == expected);
+}
+
+TEST_CASE("a damaged code object is refused or read, and never crashes the reader") {
+  const std::string original = native("native.co");
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  int refused = 0;
+  for (int round = 0; round < 3000; ++round) {
+    std::string bytes = original;
+    bytes[random() % bytes.size()] = static_cast<char>(random());
+    if (round % 10 == 0) bytes.resize(random() % bytes.size());
+    try {
+      read_code_object(bytes);
+    } catch (const Error& error) {
+      REQUIRE(error.kind() == ErrorKind::invalid_image);
+      ++refused;
+    }
+  }
+  CHECK(refused > 0);
+}
+
+}  // namespace cuvee::codegen

@@ -1,0 +1,198 @@
+// The workers as processes. Their task here is the cheapest one: to describe a code object.
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <functional>
+#include <thread>
+
+#include "jit/fixture.h"
+#include "jit/protocol.h"
+#include "jit/worker_pool.h"
+
+namespace cuvee::jit {
+namespace {
+
+namespace fs = std::filesystem;
+using Catch::Matchers::ContainsSubstring;
+using test::error_of;
+
+struct WorkerFixture : Fixture {
+  WorkerFixture() {
+    options.cache_dir.clear();
+    write_worker(cuvee::format("export {}", mark()));
+  }
+
+  // Tells this test's workers from any other process.
+  std::string mark() const { return "STARTED_FOR=" + folder.path().string(); }
+
+  pid_t find_worker() const {
+    for (const auto& entry : fs::directory_iterator("/proc")) {
+      std::error_code not_ours;
+      if (fs::read_symlink(entry.path() / "exe", not_ours) != real_worker()) continue;
+      try {
+        if (read_file(entry.path() / "environ").find(mark()) == std::string::npos) continue;
+      } catch (const Error&) {
+        continue;
+      }
+      return std::stoi(entry.path().filename());
+    }
+    FAIL("no worker is running");
+    return 0;
+  }
+
+  bool works(Compiler& compiler) const { return compiler.describe(native).find_kernel("padded") != nullptr; }
+
+  // For what changes the whole process.
+  bool works_in_a_process_after(const std::function<void()>& change) const {
+    const pid_t child = fork();
+    if (child == 0) {
+      change();
+      Compiler compiler(options);
+      const bool first = works(compiler);
+      // If a closed stream's number had been reused for the worker, this would garble the next request.
+      for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dprintf(stream, " ");
+      _exit(first && works(compiler) && starts() == 1 ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status == 0;
+  }
+
+  const Image native = image("amdgpu-codegen/native.co");
+};
+
+Descriptor watch(pid_t process) { return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, process, 0))); }
+
+// Long enough for the busiest machine, and shorter than a worker's rest.
+bool ends(const Descriptor& process) {
+  pollfd event{.fd = process.get(), .events = POLLIN};
+  return poll(&event, 1, 30'000) == 1;
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(WorkerFixture, "a worker serves task after task, and ends with its pool") {
+  std::optional<Compiler> compiler(options);
+  CHECK(works(*compiler));
+  CHECK(error_of([&] { compiler->compile(native, "missing", gfx1100); }).kind() == ErrorKind::not_found);
+  CHECK(works(*compiler));
+  CHECK(starts() == 1);
+  const Descriptor worker = watch(find_worker());
+  compiler.reset();
+  CHECK(ends(worker));
+}
+
+TEST_CASE_METHOD(WorkerFixture, "many threads share no more workers than allowed") {
+  options.max_workers = 2;
+  Compiler compiler(options);
+  std::atomic<int> answers = 0;
+  std::vector<std::jthread> threads(8);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int round = 0; round < 20; ++round) answers += works(compiler);
+    });
+  }
+  threads.clear();
+  CHECK(answers == 160);
+  CHECK(starts() <= 2);
+}
+
+TEST_CASE_METHOD(WorkerFixture, "a worker holds none of the program's files, and is not its child") {
+  const Descriptor inheritable(open((folder / "secret").c_str(), O_CREAT | O_RDWR, 0600));
+  Compiler compiler(options);
+  REQUIRE(works(compiler));
+  const fs::path process = fs::path("/proc") / std::to_string(find_worker());
+  for (const auto& entry : fs::directory_iterator(process / "fd")) {
+    const std::string file = fs::read_symlink(entry.path());
+    CAPTURE(file);
+    CHECK((file.starts_with("socket:") || file.starts_with("/memfd:cuvee") || file.find("pidfd") != std::string::npos));
+  }
+  CHECK(fs::read_symlink(process / "cwd") == "/");
+  CHECK(waitpid(-1, nullptr, WNOHANG) == -1);
+}
+
+TEST_CASE_METHOD(WorkerFixture, "a worker ends with the program, even if a forked child keeps the socket open") {
+  int ready[2];
+  int hold[2];
+  REQUIRE(pipe(ready) + pipe(hold) == 0);
+  char byte = 0;
+  const pid_t program = fork();
+  if (program == 0) {
+    Compiler compiler(options);
+    close(hold[1]);
+    if (works(compiler) && fork() == 0 && write(ready[1], &byte, 1) != 1) _exit(1);
+    _exit(static_cast<int>(read(hold[0], &byte, 1)));
+  }
+  close(ready[1]);
+  const Descriptor holder(hold[1]);
+  REQUIRE(read(ready[0], &byte, 1) == 1);
+  const Descriptor worker = watch(find_worker());
+  kill(program, SIGKILL);
+  waitpid(program, nullptr, 0);
+  CHECK(ends(worker));
+}
+
+TEST_CASE_METHOD(WorkerFixture, "a worker that died while it rested is replaced without an error") {
+  Compiler compiler(options);
+  REQUIRE(works(compiler));
+  const pid_t worker = find_worker();
+  const Descriptor watched = watch(worker);
+  kill(worker, SIGSEGV);
+  REQUIRE(ends(watched));
+  CHECK(works(compiler));
+  CHECK(starts() == 2);
+}
+
+TEST_CASE_METHOD(WorkerFixture, "a worker that crashes fails that kernel alone, with its last words") {
+  Compiler compiler(options);
+  write_worker("echo 'Assertion failed' >&2; kill -KILL $$");
+  const Error error = error_of([&] { compiler.compile(native, "padded", gfx1100); });
+  CHECK(error.kind() == ErrorKind::internal);
+  CHECK_THAT(error.what(), ContainsSubstring("kernel padded") && ContainsSubstring("Assertion failed"));
+  write_worker("");
+  CHECK(works(compiler));
+}
+
+TEST_CASE_METHOD(WorkerFixture, "a missing worker is named") {
+  fs::remove(options.worker);
+  const Error error = error_of([&] { Compiler(options).describe(native); });
+  CHECK(error.kind() == ErrorKind::system);
+  CHECK_THAT(error.what(), ContainsSubstring(options.worker));
+}
+
+TEST_CASE_METHOD(WorkerFixture, "workers work whatever the program has done to its process") {
+  SECTION("it ignores SIGCHLD") {
+    CHECK(works_in_a_process_after([] { std::signal(SIGCHLD, SIG_IGN); }));
+  }
+  SECTION("it collects every child in a handler") {
+    CHECK(works_in_a_process_after([] {
+      struct sigaction action{};
+      action.sa_handler = [](int) { waitpid(-1, nullptr, WNOHANG); };
+      sigaction(SIGCHLD, &action, nullptr);
+    }));
+  }
+  SECTION("it has closed its standard streams") {
+    CHECK(works_in_a_process_after([] {
+      for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
+    }));
+  }
+  SECTION("its LD_LIBRARY_PATH holds another C++ runtime") {
+    write_file(folder / "libstdc++.so.6", "not a library");
+    CHECK(works_in_a_process_after([&] { setenv("LD_LIBRARY_PATH", folder.path().c_str(), 1); }));
+  }
+}
+
+TEST_CASE("a worker knows which LLVM it loaded") {
+  const auto build = decode<Build>(WorkerPool(Fixture::real_worker(), 1).run({.task = Task::identify}).body);
+  CHECK_THAT(build.llvm_path, ContainsSubstring("libLLVM"));
+  CHECK(build.llvm_stamp.starts_with(std::to_string(fs::file_size(build.llvm_path))));
+}
+
+}  // namespace cuvee::jit
