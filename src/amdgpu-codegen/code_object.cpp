@@ -126,7 +126,26 @@ KernelLayout read_kernel(DocNode& node) {
   return kernel;
 }
 
+// LLVM's document crashes on a key that is itself a map or an array.
+void check_keys(llvm::StringRef blob) {
+  struct Container {
+    bool is_map;
+    std::size_t items_left;
+  };
+  std::vector<Container> open = {{false, 1}};
+  llvm::msgpack::Reader reader(blob);
+  for (llvm::msgpack::Object item; !open.empty() && checked(reader.read(item));) {
+    const bool is_key = open.back().is_map && open.back().items_left % 2 == 0;
+    if (is_key && item.Kind != NodeType::String) damaged("its metadata has a key that is not text");
+    --open.back().items_left;
+    if (item.Kind == NodeType::Map) open.push_back({true, 2 * item.Length});
+    if (item.Kind == NodeType::Array) open.push_back({false, item.Length});
+    while (!open.empty() && open.back().items_left == 0) open.pop_back();
+  }
+}
+
 void read_metadata(llvm::StringRef blob, CodeObjectInfo& info) {
+  check_keys(blob);
   llvm::msgpack::Document document;
   if (!document.readFromBlob(blob, /*Multi=*/false)) damaged("its metadata is not MessagePack");
   for (DocNode& kernel : field(document.getRoot(), "amdhsa.kernels", NodeType::Array).getArray()) {

@@ -114,7 +114,8 @@ TEST_CASE("a damaged fatbinary is refused or read within its bounds") {
     try {
       for (const Entry& entry : read_entries(bytes)) {
         REQUIRE(entry.payload.data() + entry.payload.size() <= bytes.data() + bytes.size());
-        REQUIRE(unpack(entry.payload, entry.compression, entry.unpacked_size).size() == entry.unpacked_size);
+        const std::string contents = unpack(entry.payload, entry.compression, entry.unpacked_size);
+        REQUIRE(contents.size() == entry.unpacked_size);
       }
     } catch (const Error& error) {
       REQUIRE(error.kind() == ErrorKind::invalid_image);

@@ -1,4 +1,4 @@
-nvcc = find_program('nvcc')
+cuobjdump = find_program('cuobjdump', required: false, disabler: true)
 
 sample_ptx = custom_target(
   input: 'sample.cu',
@@ -39,7 +39,7 @@ test(
   executable(
     'fatbin_test',
     'fatbin_test.cpp',
-    cpp_args: '-DCUOBJDUMP="@0@"'.format(find_program('cuobjdump').full_path()),
+    cpp_args: '-DCUOBJDUMP="@0@"'.format(cuobjdump.full_path()),
     cpp_pch: '../pch/catch.h',
     include_directories: test_include,
     override_options: test_options,
