@@ -84,5 +84,14 @@ cuvee = executable(
 )
 products += cuvee
 
+# For ./dev corpus. It lies beside the worker that it starts.
+cuvee_corpus = executable(
+  'cuvee-corpus',
+  corpus_sources,
+  dependencies: [jit_dep, fatbin_dep, amdgpu_codegen_dep, gpu_sim_isa_dep, json_dep],
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)
+
 subdir('examples')
 subdir('test')

@@ -24,3 +24,5 @@ command_line_lib = static_library(
   override_options: ['optimization=0'],
 )
 command_sources = files('cuvee/cache.cpp', 'cuvee/compile.cpp', 'cuvee/run.cpp')
+
+corpus_sources = files('corpus/main.cpp')
