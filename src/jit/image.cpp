@@ -185,7 +185,7 @@ Image Image::link(std::span<const Image> inputs) {
   if (inputs.empty()) fail(ErrorKind::invalid_argument, "there is nothing to link.");
   if (inputs.size() == 1) return inputs.front();
   auto state = std::make_shared<State>();
-  state->origin = cuvee::format("{} and what is linked with it", inputs.front().origin());
+  state->origin = inputs.front().origin();
   state->inputs.assign(inputs.begin(), inputs.end());
   for (const Image& input : inputs) {
     if (input.kind() == ImageKind::code_object) {

@@ -4,6 +4,7 @@ test(
     'jit_test',
     'compiler_test.cpp',
     'image_test.cpp',
+    'link_test.cpp',
     'protocol_test.cpp',
     'worker_test.cpp',
     cpp_pch: '../pch/catch.h',

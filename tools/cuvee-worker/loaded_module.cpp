@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuvee-worker/link_ptx.h"
 #include "fatbin/unpack.h"
 #include "support/error.h"
 
@@ -11,9 +12,19 @@ namespace {
 constexpr std::size_t kMaxModules = 32;
 constexpr std::size_t kMaxText = std::size_t{48} << 20;
 
-ptx::Module parse(const std::string& origin, const std::vector<jit::Image::Part>& parts) {
-  if (parts.size() != 1) fail(ErrorKind::unsupported, "cuvee cannot link several PTX modules.");
-  return ptx::Module(fatbin::unpack_text(parts[0].bytes, parts[0].compression, parts[0].unpacked_size), origin);
+ptx::Module parse(const jit::Image::Part& part, const std::string& name) {
+  return ptx::Module(fatbin::unpack_text(part.bytes, part.compression, part.unpacked_size), name);
+}
+
+ptx::Module parse_and_link(const jit::ImageContents& contents, const std::string& origin) {
+  if (contents.parts.size() <= 1) return parse(contents.parts.at(0), origin);
+  std::vector<ptx::Module> parts;
+  for (const jit::Image::Part& part : contents.parts) {
+    parts.push_back(parse(part, cuvee::format("{} (part {})", origin, parts.size() + 1)));
+    // Now, while a mistake still has the line number that its author knows.
+    if (contents.is_text) parts.back().check();
+  }
+  return ptx::Module(link_ptx(parts), origin + " (linked)");
 }
 
 }  // namespace
@@ -32,7 +43,7 @@ const LoadedModule& RecentModules::add(const Hash& image, const std::string& ori
     // Copied, because LLVM reads an ELF file in place and wants it aligned.
     module.code_object = codegen::read_code_object(std::string(contents.parts.at(0).bytes));
   } else {
-    module.ptx = parse(origin, contents.parts);
+    module.ptx = parse_and_link(contents, origin);
   }
   modules_.push_front(std::move(module));
 
