@@ -88,7 +88,7 @@ products += cuvee
 cuvee_corpus = executable(
   'cuvee-corpus',
   corpus_sources,
-  dependencies: [jit_dep, fatbin_dep, amdgpu_codegen_dep, gpu_sim_isa_dep, json_dep],
+  dependencies: [jit_dep, fatbin_dep, amdgpu_codegen_dep, get_variable('gpu_sim_isa_dep', disabler()), json_dep],
   override_options: ['optimization=0'],
   build_by_default: false,
 )

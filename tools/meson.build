@@ -1,9 +1,5 @@
 tools_include = include_directories('.')
 
-if not is_variable('ptx_to_llvm_dep')
-  # Until the translator is built, the worker serves code objects and assembly alone.
-  ptx_to_llvm_dep = declare_dependency(link_args: '-Wl,--unresolved-symbols=ignore-all')
-endif
 worker_needs = [jit_dep, fatbin_dep, ptx_parser_dep, ptx_to_llvm_dep, amdgpu_codegen_dep]
 worker_sources = files(
   'cuvee-worker/compile.cpp',

@@ -1,6 +1,7 @@
 # Plain CUDA programs, each run on each simulated GPU by runner.py. A row may set:
 #   source   if it is not NAME.cu
 #   flags    for nvcc
+#   command  and depend_files, if one run of nvcc on one file does not build it
 #   gpus     the values of CUVEE_SIM to run it with; [] if only scenarios_test.py runs it
 #   kernels  false if it launches none
 cuda_programs = {
@@ -32,6 +33,19 @@ if system_compiler.found()
   }
 endif
 
+cuda_programs += {
+  'random_kernels': {
+    'command': [python, '-B', '@INPUT@', '--count=20', '--nvcc', nvcc, '--write', '@OUTPUT@'],
+    'source': 'random_kernels.py',
+    'depend_files': ['random_program.py', 'random_kernels.h', 'check.h'],
+  },
+  'separate_compilation': {
+    'command': [nvcc, '-std=c++20', '-rdc=true', '@INPUT@', '-o', '@OUTPUT@'],
+    'source': ['separate_compilation.cu', 'separate_compilation_library.cu'],
+    'depend_files': ['separate_compilation.h', 'check.h'],
+  },
+}
+
 cuda_runner = [files('runner.py'), '--library', meson.project_build_root()]
 cuda_executables = []
 foreach name, row : cuda_programs
@@ -39,7 +53,8 @@ foreach name, row : cuda_programs
     input: row.get('source', name + '.cu'),
     output: name,
     depfile: name + '.d',
-    command: [nvcc_command, '--Werror=all-warnings', row.get('flags', [])],
+    depend_files: row.get('depend_files', []),
+    command: row.get('command', [nvcc_command, '--Werror=all-warnings', row.get('flags', [])]),
   )
   cuda_executables += program
   foreach gpu : products.length() == 4 ? row.get('gpus', ['gfx1030', 'gfx1100']) : []
