@@ -51,6 +51,8 @@ Module::Module(std::string text, std::string name) : state_(std::make_unique<Sta
   // To CUDA a module is a C string, and fatbinaries pad it with NULs.
   text.resize(std::strlen(text.c_str()));
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  // If lines end in CR alone, the first comment would swallow the rest of the module.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   if (text.size() > kMaxModuleSize) {
     fail(ErrorKind::invalid_ptx, "{}: a module may have at most {} bytes", name, kMaxModuleSize);
   }

@@ -141,12 +141,13 @@ class Compile(CommandTest):
         self.compile("data.ptx")
         self.assertEqual(self.symbols(), {"alone"})
 
-    def test_a_file_saved_on_windows_compiles_the_same(self):
-        text = (SAMPLES / "sample.ptx").read_text()
-        (self.folder / "caf\u00e9 1.ptx").write_text("\ufeff// \u00e9\n" + text.rstrip() + "\0", newline="\r\n")
-        self.compile("caf\u00e9 1.ptx", "--kernel", "scale", output="saved")
+    def test_a_file_compiles_the_same_however_it_was_saved(self):
         self.compile(SAMPLES / "sample.ptx", "--kernel", "scale")
-        self.assertEqual((self.folder / "saved").read_bytes(), (self.folder / "out").read_bytes())
+        text = "\ufeff// \u00e9\n" + (SAMPLES / "sample.ptx").read_text().rstrip() + "\0"
+        for newline in ("\r\n", "\r"):
+            (self.folder / "caf\u00e9 1.ptx").write_text(text, encoding="utf-8", newline=newline)
+            self.compile("caf\u00e9 1.ptx", "--kernel", "scale", output="saved")
+            self.assertEqual((self.folder / "saved").read_bytes(), (self.folder / "out").read_bytes())
 
     def test_a_wrong_file_gets_one_line_and_no_output(self):
         (self.folder / "empty").write_text("")
