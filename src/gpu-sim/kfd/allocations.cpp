@@ -57,9 +57,10 @@ void Allocations::free(std::uint64_t handle) {
 void Allocations::map(std::uint64_t handle, Gpu& gpu) {
   const std::lock_guard lock(mutex_);
   Allocation& allocation = find(handle);
-  const bool on_another_gpu = allocation.home != nullptr && allocation.home != &gpu;
-  if (on_another_gpu || allocation.mapping.address == 0) refuse(EINVAL);
-  if (allocation.mapped_to.insert(&gpu).second) gpu.memory().map(allocation.mapping);
+  if (allocation.mapped_to.contains(&gpu)) return;
+  if (!allocation.reachable_from(gpu)) refuse(EINVAL);
+  map_buffer(allocation.mapping, gpu);
+  allocation.mapped_to.insert(&gpu);
 }
 
 void Allocations::unmap(std::uint64_t handle, Gpu& gpu) {
@@ -71,6 +72,33 @@ void Allocations::unmap(std::uint64_t handle, Gpu& gpu) {
 std::uint64_t Allocations::available(const Gpu& gpu) {
   const std::lock_guard lock(mutex_);
   return gpu.card().memory_bytes - used_bytes_[&gpu];
+}
+
+int Allocations::export_buffer(std::uint64_t handle) {
+  const std::lock_guard lock(mutex_);
+  find(handle);
+  const int file = storage_.open_device();
+  if (file < 0) refuse(errno);
+  exported_handles_[file] = handle;
+  return file;
+}
+
+Mapping Allocations::import_buffer(int file, const Gpu& gpu) {
+  const std::lock_guard lock(mutex_);
+  const auto exported = exported_handles_.extract(file);
+  if (!exported) refuse(EINVAL);
+  const Allocation& allocation = find(exported.mapped());
+  if (!allocation.reachable_from(gpu)) refuse(EINVAL);
+  return allocation.mapping;
+}
+
+void Allocations::map_buffer(const Mapping& mapping, Gpu& gpu) {
+  if (mapping.address == 0 || !gpu.memory().map(mapping)) refuse(EINVAL);
+}
+
+void Allocations::unmap_buffer(const Mapping& mapping, Gpu& gpu) {
+  remove_mapping(mapping, gpu);
+  scheduler_.wait_for_current_slices();
 }
 
 Storage::SharedPages Allocations::doorbells(const Gpu& gpu) {

@@ -19,6 +19,7 @@ class Allocations {
  public:
   explicit Allocations(Scheduler& scheduler) : scheduler_(scheduler) {}
 
+  // A descriptor for /dev/kfd or a render node.
   int open_device() const { return storage_.open_device(); }
 
   void allocate(Gpu& gpu, kfd_ioctl_alloc_memory_of_gpu_args& args);
@@ -26,6 +27,12 @@ class Allocations {
   void map(std::uint64_t handle, Gpu& gpu);
   void unmap(std::uint64_t handle, Gpu& gpu);
   std::uint64_t available(const Gpu& gpu);
+
+  // To place an allocation at addresses of its choice, ROCr hands it to libdrm as a file, and has that map it.
+  int export_buffer(std::uint64_t handle);
+  Mapping import_buffer(int file, const Gpu& gpu);
+  void map_buffer(const Mapping& mapping, Gpu& gpu);
+  void unmap_buffer(const Mapping& mapping, Gpu& gpu);
 
   static constexpr std::uint64_t kDoorbellBytes = 2 * kPageSize;
   Storage::SharedPages doorbells(const Gpu& gpu);
@@ -35,6 +42,8 @@ class Allocations {
     Mapping mapping;
     const Gpu* home = nullptr;  // the GPU whose memory it takes; null for host memory
     std::set<Gpu*> mapped_to;
+
+    bool reachable_from(const Gpu& gpu) const { return home == nullptr || home == &gpu; }
   };
 
   Allocation& find(std::uint64_t handle);
@@ -46,6 +55,7 @@ class Allocations {
   Storage storage_;
   std::map<std::uint64_t, Allocation> allocations_;  // by handle
   std::uint64_t next_handle_ = 1;
+  std::map<int, std::uint64_t> exported_handles_;  // by file, until it is imported
   std::map<const Gpu*, std::uint64_t> used_bytes_;
   std::map<const Gpu*, Storage::SharedPages> doorbells_;
 };

@@ -113,6 +113,11 @@ void Driver::handle(unsigned long request, void* args) {
       for_each_gpu_id(as<kfd_ioctl_unmap_memory_from_gpu_args>(args),
                       [&](std::uint64_t handle, std::uint32_t id) { allocations_.unmap(handle, gpu(id)); });
       break;
+    case _IOC_NR(AMDKFD_IOC_EXPORT_DMABUF): {
+      auto& buffer = as<kfd_ioctl_export_dmabuf_args>(args);
+      buffer.dmabuf_fd = allocations_.export_buffer(buffer.handle);
+      break;
+    }
 
     case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): create_queue(as<kfd_ioctl_create_queue_args>(args)); break;
     case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE): destroy_queue(as<kfd_ioctl_destroy_queue_args>(args).queue_id); break;

@@ -26,13 +26,11 @@ class Driver {
   Driver(std::span<const GpuTarget* const> targets, const std::string& stats_path);
 
   std::size_t gpu_count() const { return gpus_.size(); }
-  const Card& card(std::size_t index) const { return gpus_[index].card(); }
+  Gpu& gpu_at(std::size_t index) { return gpus_[index]; }
+  Allocations& allocations() { return allocations_; }
 
   // The text of a file, by its path under kTopologyFolder. Null if there is none.
   const std::string* topology_file(std::string_view path) const;
-
-  // A descriptor for /dev/kfd or a render node.
-  int open_device() const { return allocations_.open_device(); }
 
   // Returns 0 or an errno.
   int ioctl(unsigned long request, void* args) noexcept;

@@ -12,6 +12,7 @@ gpu_sim_kfd_lib = static_library(
   'imports.cpp',
   'kernel_name.cpp',
   'kernel_run.cpp',
+  'libdrm.cpp',
   'page_table.cpp',
   'scheduler.cpp',
   'sdma_queue.cpp',

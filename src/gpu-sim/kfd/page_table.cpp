@@ -5,9 +5,15 @@
 
 namespace cuvee::sim {
 
-void PageTable::map(const Mapping& mapping) {
+bool PageTable::map(const Mapping& mapping) {
   const std::unique_lock lock(mutex_);
-  mappings_.insert_or_assign(mapping.address, mapping);
+  const auto next = mappings_.lower_bound(mapping.address + mapping.size);
+  if (next != mappings_.begin()) {
+    const Mapping& previous = std::prev(next)->second;
+    if (previous.address + previous.size > mapping.address) return false;
+  }
+  mappings_.emplace_hint(next, mapping.address, mapping);
+  return true;
 }
 
 void PageTable::unmap(std::uint64_t address) {

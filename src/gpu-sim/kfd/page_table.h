@@ -23,7 +23,8 @@ enum class Access { read, write };
 // What one GPU can reach. Thread-safe.
 class PageTable final : public GpuMemory {
  public:
-  void map(const Mapping& mapping);
+  // Returns false if any of its addresses is taken.
+  bool map(const Mapping& mapping);
   void unmap(std::uint64_t address);
 
   std::optional<Mapping> find(std::uint64_t address) const override;

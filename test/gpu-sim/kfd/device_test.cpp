@@ -1,6 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <dlfcn.h>
+#include <linux/mman.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -195,6 +197,15 @@ TEST_CASE("memory that the process does not have cannot be locked") {
   TestGpu& gpu = TestGpu::named("gfx1100");
   void* locked = nullptr;
   CHECK(hsa_amd_memory_lock(reinterpret_cast<void*>(0x20000), 4096, &gpu.agent, 1, &locked) != HSA_STATUS_SUCCESS);
+}
+
+TEST_CASE("read-only memory cannot be locked") {
+  TestGpu& gpu = TestGpu::named("gfx1100");
+  void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (madvise(page, 4096, MADV_POPULATE_READ) != 0) SKIP("the simulator can tell only on Linux 5.14 or later");
+  void* locked = nullptr;
+  CHECK(hsa_amd_memory_lock(page, 4096, &gpu.agent, 1, &locked) != HSA_STATUS_SUCCESS);
+  munmap(page, 4096);
 }
 
 }  // namespace

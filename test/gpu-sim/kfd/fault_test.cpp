@@ -111,6 +111,36 @@ TEST_CASE("a copy that runs past its allocation faults, and only that GPU stops"
   });
 }
 
+TEST_CASE("one allocation can be mapped at two addresses, and one of them read-only") {
+  in_own_process("virtual", [] {
+    const TestGpu& gpu = TestGpu::named("gfx1100");
+    const Program program = test_kernels(gpu);
+    constexpr std::size_t kSize = 2 << 20;
+    void* range = nullptr;
+    check(hsa_amd_vmem_address_reserve_align(&range, 2 * kSize, 0, kSize, 0));
+    hsa_amd_vmem_alloc_handle_t memory;
+    check(hsa_amd_vmem_handle_create(gpu.device_pool, kSize, MEMORY_TYPE_PINNED, 0, &memory));
+    const auto map = [&](std::size_t offset, hsa_access_permission_t permission) {
+      void* address = static_cast<char*>(range) + offset;
+      check(hsa_amd_vmem_map(address, kSize, 0, memory, 0));
+      const hsa_amd_memory_access_desc_t access{permission, gpu.agent};
+      check(hsa_amd_vmem_set_access(address, kSize, &access, 1));
+      return address;
+    };
+    void* writable = map(0, HSA_ACCESS_PERMISSION_RW);
+    void* read_only = map(kSize, HSA_ACCESS_PERMISSION_RO);
+
+    const SharedWord word(gpu);
+    REQUIRE(run(program.kernel("store"), {}, writable, 7U).completed);
+    check(hsa_amd_vmem_unmap(writable, kSize));
+    REQUIRE(run(program.kernel("load"), {}, word.address(), read_only).completed);
+    CHECK(word.load() == 7);
+    const Outcome outcome = run(program.kernel("store"), {}, read_only, 8U);
+    REQUIRE(outcome.memory_fault);
+    CHECK(outcome.memory_fault->fault_reason_mask == HSA_AMD_MEMORY_FAULT_READ_ONLY);
+  });
+}
+
 TEST_CASE("a trap stops its queue and no other") {
   const TestGpu& gpu = TestGpu::named(EACH_GPU);
   const Program program = test_kernels(gpu, EACH_WAVE_SIZE);
