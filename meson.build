@@ -70,7 +70,33 @@ cuvee_worker = executable(
 )
 products += cuvee_worker
 
-# The driver.
+# The driver. Some compilers record their own library folder in all that they link, which would make dlopen find the
+# build's ROCr, and its libstdc++, before the machine's.
+patchelf = find_program('patchelf')
+libcuda = custom_target(
+  input: libcuda_linked,
+  output: 'libcuda.so.1',
+  command: [patchelf, '--remove-rpath', '--output', '@OUTPUT@', '@INPUT@'],
+  install: true,
+  install_dir: private_dir,
+)
+libcuda_link = custom_target(
+  output: 'libcuda.so',
+  command: ['ln', '-sf', 'libcuda.so.1', '@OUTPUT@'],
+  depends: libcuda,
+  build_by_default: true,
+)
+install_symlink('libcuda.so', pointing_to: 'libcuda.so.1', install_dir: private_dir)
+
+# The ROCr for machines that have none.
+private_rocr = custom_target(
+  input: rocr_library,
+  output: ['libcuvee-rocr.so', 'libcuvee-rocr-cxx.so'],
+  command: [python, isolate_rocr, '--nm', find_program('llvm-nm', 'nm'), '--patchelf', patchelf, '@INPUT@', '@OUTPUT@', '--', cpp.cmd_array()],
+  install: true,
+  install_dir: private_dir,
+)
+products += [libcuda, libcuda_link, private_rocr]
 
 # The command. Its own C++ runtime makes it start faster, and whatever LD_LIBRARY_PATH holds for the program.
 cuvee = executable(

@@ -1,0 +1,78 @@
+# Only NVIDIA's headers are used. Its link stub is what the tests link against.
+cuda_stub_dep = dependency('cuda-13.0', include_type: 'system')
+cuda_headers = cuda_stub_dep.partial_dependency(includes: true, compile_args: true)
+cuda_include_dir = cuda_stub_dep.get_variable('includedir')
+
+core_sources = files(
+  'core/address_space.cpp',
+  'core/context.cpp',
+  'core/device.cpp',
+  'core/device_attributes.cpp',
+  'core/driver.cpp',
+  'core/event.cpp',
+  'core/fence.cpp',
+  'core/function.cpp',
+  'core/handle.cpp',
+  'core/kernel_services.cpp',
+  'core/library.cpp',
+  'core/module.cpp',
+  'core/occupancy.cpp',
+  'core/scheduler.cpp',
+  'core/shared_queue.cpp',
+  'core/stream.cpp',
+  'core/thread_state.cpp',
+  'core/transfer.cpp',
+  'core/transfer_kernels.cpp',
+)
+
+api_sources = files(
+  'api/arguments.cpp',
+  'api/call.cpp',
+  'api/context.cpp',
+  'api/device.cpp',
+  'api/export_tables.cpp',
+  'api/function.cpp',
+  'api/general.cpp',
+  'api/handshake.cpp',
+  'api/jit_options.cpp',
+  'api/launch.cpp',
+  'api/memory.cpp',
+  'api/module.cpp',
+  'api/stream.cpp',
+  'api/transfers.cpp',
+)
+
+generate_entry_points = files('generate_entry_points.py')
+entry_points = custom_target(
+  input: api_sources,
+  output: ['entry_points.h', 'entry_points.cpp'],
+  command: [python, generate_entry_points, '--include', cuda_include_dir, '--header=@OUTPUT0@', '--source=@OUTPUT1@', '@INPUT@'],
+)
+
+libcuda_needs = [cuda_headers, hsa_dep, jit_dep]
+libcuda_lib = static_library(
+  'libcuda-impl',
+  core_sources,
+  api_sources,
+  entry_points,
+  cpp_pch: '../pch/driver.h',
+  # An implementation whose parameters differ from cuda.h's would otherwise be a new overload.
+  cpp_args: '-Wmissing-declarations',
+  dependencies: libcuda_needs,
+)
+libcuda_impl_dep = declare_dependency(link_with: libcuda_lib, sources: entry_points[0], dependencies: libcuda_needs)
+libcuda_exports = meson.current_source_dir() / 'exports.map'
+
+libcuda_linked = shared_module(
+  'cuda-linked',
+  objects: libcuda_lib.extract_all_objects(recursive: false),
+  link_args: [
+    guest_link_args,
+    '-Wl,-soname,libcuda.so.1',
+    '-Wl,-Bsymbolic',
+    '-Wl,--no-undefined',
+    '-Wl,--version-script=' + libcuda_exports,
+  ],
+  link_depends: libcuda_exports,
+  dependencies: libcuda_needs,
+)

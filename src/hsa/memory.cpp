@@ -1,0 +1,56 @@
+#include "hsa/memory.h"
+
+#include "support/error.h"
+
+namespace cuvee::hsa {
+
+Buffer::Buffer(hsa_amd_memory_pool_t pool, std::size_t size) : size_(size) {
+  void* data = nullptr;
+  // ROCr has one status for a size beyond the pool's and another for a pool that is full.
+  if (rocr().hsa_amd_memory_pool_allocate(pool, size, 0, &data) != HSA_STATUS_SUCCESS) {
+    fail(ErrorKind::out_of_memory, "cannot allocate {} bytes", size);
+  }
+  data_.reset(static_cast<std::byte*>(data));
+}
+
+Buffer Buffer::on_device(const Gpu& gpu, std::size_t size) { return {gpu.memory, size}; }
+
+Buffer Buffer::on_host(std::size_t size) {
+  Buffer buffer(system().host_memory, size);
+  buffer.share_with(system().gpu_agents);
+  return buffer;
+}
+
+Buffer Buffer::for_kernargs(std::size_t size) {
+  Buffer buffer(system().kernarg_memory, size);
+  buffer.share_with(system().gpu_agents);
+  return buffer;
+}
+
+void Buffer::zero_from(std::size_t offset) const {
+  if (offset >= size_) return;
+  check(rocr().hsa_amd_memory_fill(data() + offset, 0, (size_ - offset + 3) / 4), "clear memory");
+}
+
+void Buffer::share_with(std::span<const hsa_agent_t> agents) const {
+  check(rocr().hsa_amd_agents_allow_access(agents.size(), agents.data(), nullptr, data()), "map memory to a GPU");
+}
+
+LockedMemory::LockedMemory(void* host, std::size_t size) : host_(host) {
+  // Plain hsa_amd_memory_lock would let the GPU cache the memory while a kernel runs.
+  std::vector<hsa_agent_t> agents = system().gpu_agents;
+  check(rocr().hsa_amd_memory_lock_to_pool(host, size, agents.data(), static_cast<int>(agents.size()),
+                                           system().host_memory, 0, &mapped_),
+        "pin host memory");
+}
+
+void start_copy(CopyEnd to, CopyEnd from, std::size_t size, const Signal* after, const Signal& done) {
+  const auto agent = [](CopyEnd end) { return end.gpu != nullptr ? end.gpu->agent : system().cpu; };
+  const hsa_signal_t dependency = after != nullptr ? after->handle() : hsa_signal_t{};
+  check(rocr().hsa_amd_memory_async_copy(
+            reinterpret_cast<void*>(to.address), agent(to), reinterpret_cast<const void*>(from.address), agent(from),
+            size, after != nullptr ? 1 : 0, after != nullptr ? &dependency : nullptr, done.handle()),
+        "start a copy");
+}
+
+}  // namespace cuvee::hsa

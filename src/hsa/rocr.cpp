@@ -1,0 +1,75 @@
+#include "hsa/rocr.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "gpu-sim/attach.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/settings.h"
+
+namespace cuvee::hsa {
+namespace {
+
+void* open_library(const std::string& path, ErrorKind kind) {
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) fail(kind, "cannot load {}", dlerror());
+  return library;
+}
+
+void* find_symbol(void* library, const char* name) {
+  void* symbol = dlsym(library, name);
+  if (symbol == nullptr) fail(ErrorKind::not_found, "{}", dlerror());
+  return symbol;
+}
+
+void attach_simulator(void* library) {
+  std::string gpus;
+  for (const std::string& gpu : settings().simulated_gpus) gpus.append(gpus.empty() ? "" : ",").append(gpu);
+  void* simulator = open_library(own_folder() / sim::kLibraryName, ErrorKind::system);
+  const auto attach = reinterpret_cast<sim::AttachFunction>(find_symbol(simulator, sim::kAttachSymbol));
+  char error[512] = "";
+  if (!attach(library, gpus.c_str(), settings().sim_stats.c_str(), error, sizeof error)) {
+    fail(ErrorKind::invalid_argument, "{}", std::string_view(error));
+  }
+}
+
+void require_kernel_driver() {
+  if (access("/dev/kfd", R_OK | W_OK) == 0) return;
+  if (errno == ENOENT) fail(ErrorKind::system, "there is no /dev/kfd, which the amdgpu kernel driver provides");
+  fail(ErrorKind::system, "this user may not open /dev/kfd (join the group that owns it, usually render)");
+}
+
+}  // namespace
+
+Rocr detail::loaded_rocr;
+
+std::vector<std::string> rocr_candidates() {
+  return {"libhsa-runtime64.so.1", "/opt/rocm/lib/libhsa-runtime64.so.1", own_folder() / "libcuvee-rocr.so"};
+}
+
+void open_rocr(const std::string& path) {
+  const bool simulated = !settings().simulated_gpus.empty();
+  if (!simulated) require_kernel_driver();
+  void* library = open_library(path, ErrorKind::not_found);
+  Rocr functions;
+#define CUVEE_ROCR_RESOLVE(name) functions.name = reinterpret_cast<decltype(&::name)>(find_symbol(library, #name));
+  CUVEE_ROCR_REQUIRED(CUVEE_ROCR_RESOLVE)
+#undef CUVEE_ROCR_RESOLVE
+  detail::loaded_rocr = functions;
+  if (simulated) attach_simulator(library);
+  check(functions.hsa_init(), "start ROCr");
+}
+
+void check(hsa_status_t status, std::string_view action) {
+  if (status == HSA_STATUS_SUCCESS) return;
+  const char* text = nullptr;
+  rocr().hsa_status_string(status, &text);
+  const ErrorKind kind = status == HSA_STATUS_ERROR_OUT_OF_RESOURCES ? ErrorKind::out_of_memory : ErrorKind::system;
+  if (text == nullptr) fail(kind, "cannot {}: HSA status {:#x}", action, static_cast<unsigned>(status));
+  fail(kind, "cannot {}: {}", action, text);
+}
+
+}  // namespace cuvee::hsa

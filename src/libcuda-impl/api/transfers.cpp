@@ -1,0 +1,172 @@
+#include "libcuda-impl/api/transfers.h"
+
+#include "support/error.h"
+
+namespace cuvee::api {
+namespace {
+
+Region on_device(CUdeviceptr address, std::size_t pitch = 0) { return {address, pitch, 0, true}; }
+Region on_host(const void* pointer) { return {address_of(pointer)}; }
+Region anywhere(CUdeviceptr address) { return {address}; }
+
+// One side of a CUDA_MEMCPY3D.
+struct Side {
+  CUmemorytype type;
+  const void* host;
+  CUdeviceptr device;
+  std::size_t x, y, z, pitch, rows;
+
+  Region region(const Extent& extent) const {
+    if (type == CU_MEMORYTYPE_ARRAY) fail(ErrorKind::unsupported, "cuvee does not support copies of CUDA arrays");
+    require(type == CU_MEMORYTYPE_HOST || type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED);
+    // A pitch or a slice's height matters only if there is a second row or slice.
+    require((extent.height == 1 && extent.depth == 1) || pitch >= x + extent.width);
+    require(extent.depth == 1 || rows >= y + extent.height);
+    const CUdeviceptr base = type == CU_MEMORYTYPE_HOST ? address_of(host) : device;
+    require(base != 0);
+    return {base + x + (y + z * rows) * pitch, pitch, pitch * rows, type == CU_MEMORYTYPE_DEVICE};
+  }
+};
+
+template <class Description>
+Copy copy_from_3d(const Description& c) {
+  const Extent extent{c.WidthInBytes, c.Height, c.Depth};
+  if (extent.empty()) return {};
+  const Side to{c.dstMemoryType, c.dstHost, c.dstDevice, c.dstXInBytes, c.dstY, c.dstZ, c.dstPitch, c.dstHeight};
+  const Side from{c.srcMemoryType, c.srcHost, c.srcDevice, c.srcXInBytes, c.srcY, c.srcZ, c.srcPitch, c.srcHeight};
+  return {to.region(extent), from.region(extent), extent};
+}
+
+Copy copy_from_2d(const CUDA_MEMCPY2D& c) {
+  const Extent extent{c.WidthInBytes, c.Height};
+  if (extent.empty()) return {};
+  const Side to{c.dstMemoryType, c.dstHost, c.dstDevice, c.dstXInBytes, c.dstY, 0, c.dstPitch, 0};
+  const Side from{c.srcMemoryType, c.srcHost, c.srcDevice, c.srcXInBytes, c.srcY, 0, c.srcPitch, 0};
+  return {to.region(extent), from.region(extent), extent};
+}
+
+// An address alone says where memory is, so the contexts are only checked.
+Copy peer_copy(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, std::size_t size) {
+  Context::get(to_context);
+  Context::get(from_context);
+  return {on_device(to), on_device(from), {size}};
+}
+
+template <class Element>
+Fill fill(CUdeviceptr address, Element value, std::size_t width, std::size_t height = 1, std::size_t pitch = 0) {
+  require(width <= SIZE_MAX / sizeof(Element));
+  return {on_device(address, pitch), {width * sizeof(Element), height}, value, sizeof(Element)};
+}
+
+template <class Transfer>
+void run_now(const Transfer& transfer) {
+  run(*default_stream(), transfer, Blocking::yes);
+}
+
+template <class Transfer>
+void run_async(const Transfer& transfer, CUstream stream) {
+  run(*stream_from(stream), transfer, Blocking::for_pageable);
+}
+
+}  // namespace
+
+Copy copy_from(const CUDA_MEMCPY3D& description) { return copy_from_3d(description); }
+
+void cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) { run_now(Copy{anywhere(to), anywhere(from), {size}}); }
+
+void cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  run_async(Copy{anywhere(to), anywhere(from), {size}}, stream);
+}
+
+void cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t size) {
+  run_now(Copy{on_device(to), on_host(from), {size}});
+}
+
+void cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
+  run_async(Copy{on_device(to), on_host(from), {size}}, stream);
+}
+
+void cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t size) { run_now(Copy{on_host(to), on_device(from), {size}}); }
+
+void cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t size, CUstream stream) {
+  run_async(Copy{on_host(to), on_device(from), {size}}, stream);
+}
+
+void cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t size) {
+  run_now(Copy{on_device(to), on_device(from), {size}});
+}
+
+void cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  run_async(Copy{on_device(to), on_device(from), {size}}, stream);
+}
+
+void cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size) {
+  run_now(peer_copy(to, to_context, from, from_context, size));
+}
+
+void cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size,
+                       CUstream stream) {
+  run_async(peer_copy(to, to_context, from, from_context, size), stream);
+}
+
+void cuMemcpy2D_v2(const CUDA_MEMCPY2D* copy) { run_now(copy_from_2d(deref(copy))); }
+
+void cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* copy, CUstream stream) { run_async(copy_from_2d(deref(copy)), stream); }
+
+void cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D* copy) { run_now(copy_from_2d(deref(copy))); }
+
+void cuMemcpy3D_v2(const CUDA_MEMCPY3D* copy) { run_now(copy_from_3d(deref(copy))); }
+
+void cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D* copy, CUstream stream) { run_async(copy_from_3d(deref(copy)), stream); }
+
+void cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* copy) { run_now(copy_from_3d(deref(copy))); }
+
+void cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* copy, CUstream stream) {
+  run_async(copy_from_3d(deref(copy)), stream);
+}
+
+void cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) { run_now(fill(to, value, count)); }
+
+void cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+  run_async(fill(to, value, count), stream);
+}
+
+void cuMemsetD16_v2(CUdeviceptr to, unsigned short value, size_t count) { run_now(fill(to, value, count)); }
+
+void cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
+  run_async(fill(to, value, count), stream);
+}
+
+void cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count) { run_now(fill(to, value, count)); }
+
+void cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  run_async(fill(to, value, count), stream);
+}
+
+void cuMemsetD2D8_v2(CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height) {
+  run_now(fill(to, value, width, height, pitch));
+}
+
+void cuMemsetD2D8Async(CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height,
+                       CUstream stream) {
+  run_async(fill(to, value, width, height, pitch), stream);
+}
+
+void cuMemsetD2D16_v2(CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height) {
+  run_now(fill(to, value, width, height, pitch));
+}
+
+void cuMemsetD2D16Async(CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height,
+                        CUstream stream) {
+  run_async(fill(to, value, width, height, pitch), stream);
+}
+
+void cuMemsetD2D32_v2(CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height) {
+  run_now(fill(to, value, width, height, pitch));
+}
+
+void cuMemsetD2D32Async(CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height, CUstream stream) {
+  run_async(fill(to, value, width, height, pitch), stream);
+}
+
+}  // namespace cuvee::api

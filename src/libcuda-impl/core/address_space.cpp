@@ -1,0 +1,148 @@
+#include "libcuda-impl/core/address_space.h"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "libcuda-impl/core/context.h"
+#include "libcuda-impl/core/driver.h"
+
+namespace cuvee::driver {
+namespace {
+
+std::uint64_t host_address(const Allocation& allocation) { return reinterpret_cast<std::uint64_t>(allocation.host); }
+
+}  // namespace
+
+AllocationPtr AddressSpace::allocate(const std::shared_ptr<Context>& context, MemoryKind kind, std::size_t size,
+                                     unsigned flags) {
+  // ROCr rounds sizes up without checking for overflow.
+  require(size < std::size_t{1} << 48, CUDA_ERROR_OUT_OF_MEMORY);
+  auto allocation = std::make_shared<Allocation>();
+  allocation->buffer = std::make_shared<hsa::Buffer>(
+      kind == MemoryKind::device ? hsa::Buffer::on_device(context->device().gpu(), size) : hsa::Buffer::on_host(size));
+  allocation->kind = kind;
+  allocation->address = allocation->buffer->address();
+  allocation->host = kind == MemoryKind::device ? nullptr : allocation->buffer->data();
+  allocation->size = size;
+  allocation->device = &context->device();
+  allocation->context = context;
+  allocation->host_flags = flags;
+  add(allocation);
+  return allocation;
+}
+
+void AddressSpace::register_host(const std::shared_ptr<Context>& context, void* host, std::size_t size,
+                                 unsigned flags) {
+  const auto start = reinterpret_cast<std::uint64_t>(host);
+  require(start + size > start);
+  const std::lock_guard lock(mutex_);
+  if (const auto after = by_start_.lower_bound(start + size); after != by_start_.begin()) {
+    const auto& [other_start, other] = *std::prev(after);
+    require(other_start + other->size <= start, other->kind == MemoryKind::registered
+                                                    ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+                                                    : CUDA_ERROR_INVALID_VALUE);
+  }
+  auto allocation = std::make_shared<Allocation>();
+  allocation->locked = std::make_unique<hsa::LockedMemory>(host, size);
+  allocation->kind = MemoryKind::registered;
+  allocation->address = allocation->locked->gpu_address();
+  allocation->host = static_cast<std::byte*>(host);
+  allocation->size = size;
+  allocation->device = &context->device();
+  allocation->context = context;
+  allocation->host_flags = flags;
+  insert(allocation);
+}
+
+void AddressSpace::free(const AllocationPtr& allocation) {
+  for (const auto& context : live_contexts()) {
+    if (can_reach(context->device(), *allocation)) context->finish();
+  }
+  if (const auto owner = allocation->context.lock()) owner->check();
+  require(remove(allocation));
+}
+
+void AddressSpace::add(const AllocationPtr& allocation) {
+  const std::lock_guard lock(mutex_);
+  if (!peerings_.empty()) map_to_peers(*allocation);
+  insert(allocation);
+}
+
+void AddressSpace::insert(const AllocationPtr& allocation) {
+  by_start_[allocation->address] = allocation;
+  if (allocation->host != nullptr) by_start_[host_address(*allocation)] = allocation;
+}
+
+bool AddressSpace::remove(const AllocationPtr& allocation) {
+  const std::lock_guard lock(mutex_);
+  const auto found = by_start_.find(allocation->address);
+  if (found == by_start_.end() || found->second != allocation) return false;
+  by_start_.erase(found);
+  by_start_.erase(host_address(*allocation));
+  return true;
+}
+
+void AddressSpace::remove_context(const Context& context) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(by_start_, [&](const auto& entry) { return entry.second->context.lock().get() == &context; });
+  std::erase_if(peerings_, [&](const Peering& pair) { return pair.user == &context || pair.owner == &context; });
+}
+
+AllocationPtr AddressSpace::find(std::uint64_t address) const {
+  const std::shared_lock lock(mutex_);
+  const auto after = by_start_.upper_bound(address);
+  if (after == by_start_.begin()) return nullptr;
+  const auto& [start, allocation] = *std::prev(after);
+  return address - start < allocation->size ? allocation : nullptr;
+}
+
+std::uint64_t AddressSpace::device_bytes_in_use(const Device& device) const {
+  const std::shared_lock lock(mutex_);
+  std::uint64_t bytes = 0;
+  for (const auto& [start, allocation] : by_start_) {
+    if (allocation->kind == MemoryKind::device && allocation->device == &device) bytes += allocation->size;
+  }
+  return bytes;
+}
+
+void AddressSpace::enable_peer(const Context& user, const Context& owner) {
+  const std::lock_guard lock(mutex_);
+  require(peerings_.insert({&user, &owner}).second, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  for (const auto& [start, allocation] : by_start_) {
+    if (allocation->device == &owner.device()) map_to_peers(*allocation);
+  }
+}
+
+// The memory stays mapped: using it now is the program's error, which need not be caught.
+void AddressSpace::disable_peer(const Context& user, const Context& owner) {
+  const std::lock_guard lock(mutex_);
+  require(peerings_.erase({&user, &owner}) != 0, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+}
+
+bool AddressSpace::can_reach(const Device& user, const Allocation& allocation) const {
+  if (allocation.kind != MemoryKind::device || allocation.device == &user) return true;
+  const std::shared_lock lock(mutex_);
+  return allocation.buffer && std::ranges::any_of(peerings_, [&](const Peering& pair) {
+           return &pair.user->device() == &user && &pair.owner->device() == allocation.device;
+         });
+}
+
+void AddressSpace::map_to_peers(const Allocation& allocation) const {
+  if (allocation.kind != MemoryKind::device || !allocation.buffer) return;
+  std::set<const Device*> users{allocation.device};
+  for (const Peering& pair : peerings_) {
+    if (&pair.owner->device() == allocation.device) users.insert(&pair.user->device());
+  }
+  std::vector<hsa_agent_t> agents;
+  agents.reserve(users.size());
+  for (const Device* user : users) agents.push_back(user->gpu().agent);
+  if (agents.size() > 1) allocation.buffer->share_with(agents);
+}
+
+AddressSpace& address_space() {
+  static auto* const instance = new AddressSpace;
+  return *instance;
+}
+
+}  // namespace cuvee::driver

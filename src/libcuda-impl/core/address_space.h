@@ -1,0 +1,90 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <shared_mutex>
+
+#include "hsa/memory.h"
+#include "libcuda-impl/core/handle.h"
+
+namespace cuvee::driver {
+
+class Context;
+class Device;
+
+constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
+  return (value + alignment - 1) / alignment * alignment;
+}
+
+// Managed memory is pinned host memory: without retryable faults, which RDNA lacks, a GPU cannot migrate pages.
+enum class MemoryKind { device, pinned, registered, managed };
+
+// Which call may free it.
+enum class Origin { allocation, variable };
+
+struct Allocation {
+  MemoryKind kind = MemoryKind::device;
+  Origin origin = Origin::allocation;
+  std::uint64_t address = 0;  // for the GPU
+  std::byte* host = nullptr;  // null for device memory
+  std::size_t size = 0;
+  const Device* device = nullptr;
+  std::weak_ptr<Context> context;       // which frees it when it ends, if there is one
+  std::shared_ptr<hsa::Buffer> buffer;  // of which it is a part, unless it is registered or the loader's
+  std::unique_ptr<hsa::LockedMemory> locked;
+  unsigned host_flags = 0;
+  unsigned long long id = new_id();
+  std::atomic<bool> sync_memops{false};
+
+  // Of an address of the GPU's or the host's that lies in the allocation.
+  std::size_t offset_of(std::uint64_t inside) const {
+    return inside - address < size ? inside - address : inside - reinterpret_cast<std::uint64_t>(host);
+  }
+};
+using AllocationPtr = std::shared_ptr<Allocation>;
+
+// All the memory that the program may name to CUDA, by host and by GPU address.
+class AddressSpace {
+ public:
+  AllocationPtr allocate(const std::shared_ptr<Context>& context, MemoryKind kind, std::size_t size,
+                         unsigned flags = 0);
+  void register_host(const std::shared_ptr<Context>& context, void* host, std::size_t size, unsigned flags);
+
+  // Waits for the work that may be using the memory, as CUDA does, and removes it.
+  void free(const AllocationPtr& allocation);
+
+  void add(const AllocationPtr& allocation);
+  bool remove(const AllocationPtr& allocation);
+  void remove_context(const Context& context);
+
+  // The allocation that holds `address`, or null.
+  AllocationPtr find(std::uint64_t address) const;
+
+  std::uint64_t device_bytes_in_use(const Device& device) const;
+
+  // Lets the kernels of one context use the device memory of another.
+  void enable_peer(const Context& user, const Context& owner);
+  void disable_peer(const Context& user, const Context& owner);
+  bool can_reach(const Device& user, const Allocation& allocation) const;
+
+ private:
+  struct Peering {
+    const Context* user;
+    const Context* owner;
+    auto operator<=>(const Peering&) const = default;
+  };
+
+  void insert(const AllocationPtr& allocation);
+  void map_to_peers(const Allocation& allocation) const;
+
+  mutable std::shared_mutex mutex_;
+  std::map<std::uint64_t, AllocationPtr> by_start_;
+  std::set<Peering> peerings_;
+};
+
+AddressSpace& address_space();
+
+}  // namespace cuvee::driver

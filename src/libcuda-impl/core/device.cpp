@@ -1,0 +1,52 @@
+#include "libcuda-impl/core/device.h"
+
+#include "libcuda-impl/core/context.h"
+
+namespace cuvee::driver {
+namespace {
+
+Multiprocessor describe_multiprocessor(const hsa::Gpu& gpu) {
+  // Code for gfx10 and later is compiled for workgroup-processor mode. Each compute unit has 16 barriers.
+  const std::uint32_t units = gpu.target->major >= 10 ? 2 : 1;
+  return {gpu.compute_units / units, gpu.simds_per_compute_unit * units, gpu.lds_size * units, 16 * units};
+}
+
+}  // namespace
+
+Device::Device(CUdevice ordinal, const hsa::Gpu& gpu)
+    : ordinal_(ordinal),
+      gpu_(gpu),
+      multiprocessor_(describe_multiprocessor(gpu)),
+      primary_handle_(Context::create(*this, 0)->publish()) {}
+
+std::shared_ptr<Context> Device::primary() const { return Context::get(primary_handle_); }
+
+void Device::retain_primary() {
+  const std::lock_guard lock(mutex_);
+  ++primary_users_;
+  primary()->set_active();
+}
+
+void Device::release_primary() {
+  std::unique_lock lock(mutex_);
+  require(primary_users_ > 0, CUDA_ERROR_INVALID_CONTEXT);
+  if (--primary_users_ > 0) return;
+  const std::shared_ptr<Context> old = replace_primary();
+  lock.unlock();
+  old->destroy();
+}
+
+void Device::reset_primary() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Context> old = replace_primary();
+  lock.unlock();
+  old->destroy();
+}
+
+std::shared_ptr<Context> Device::replace_primary() {
+  std::shared_ptr<Context> old = primary();
+  Context::create(*this, 0)->take_over(primary_handle_);
+  return old;
+}
+
+}  // namespace cuvee::driver

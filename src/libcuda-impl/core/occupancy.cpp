@@ -1,0 +1,56 @@
+#include "libcuda-impl/core/occupancy.h"
+
+#include <algorithm>
+
+#include "libcuda-impl/core/context.h"
+#include "libcuda-impl/core/function.h"
+
+namespace cuvee::driver {
+namespace {
+
+// LDS is handed out in units of this size.
+constexpr std::uint32_t kLdsGranule = 1024;
+
+}  // namespace
+
+std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& multiprocessor, const KernelLayout& kernel,
+                              std::uint32_t block_threads, std::size_t dynamic_shared) {
+  // A native kernel may have waves twice as wide as the target's table assumes, which take twice the registers.
+  const std::uint32_t width = std::max(kernel.wave_size / target.wave_size, 1U);
+  const std::uint32_t registers = align_up(std::max(kernel.vgprs, 1U) * width, target.vgpr_granule);
+  const std::uint32_t waves_per_simd = std::min(target.max_waves_per_simd, target.vgprs_per_simd / registers);
+  const std::uint32_t waves_per_block = (block_threads + kernel.wave_size - 1) / kernel.wave_size;
+  std::uint32_t blocks = std::min(multiprocessor.max_blocks, waves_per_simd * multiprocessor.simds / waves_per_block);
+  if (const std::size_t lds = align_up(kernel.group_segment_size + dynamic_shared, kLdsGranule); lds != 0) {
+    blocks = std::min<std::size_t>(blocks, multiprocessor.lds_size / lds);
+  }
+  return blocks;
+}
+
+std::uint32_t resident_blocks(Function& function, std::uint32_t block_threads, std::size_t dynamic_shared) {
+  if (block_threads > function.max_block_threads() || dynamic_shared > function.max_dynamic_shared()) return 0;
+  const Device& device = function.module().context().device();
+  return resident_blocks(*device.gpu().target, device.multiprocessor(), function.layout(), block_threads,
+                         dynamic_shared);
+}
+
+BlockChoice best_block_size(Function& function, std::uint32_t limit,
+                            const std::function<std::size_t(std::uint32_t threads)>& dynamic_shared) {
+  const std::uint32_t most = limit != 0 ? std::min(limit, function.max_block_threads()) : function.max_block_threads();
+  BlockChoice best;
+  for (std::uint32_t rounded = align_up(most, kWarpSize); rounded > 0; rounded -= kWarpSize) {
+    const std::uint32_t threads = std::min(rounded, most);
+    const std::uint32_t blocks = resident_blocks(function, threads, dynamic_shared(threads));
+    if (threads * blocks > best.threads * best.blocks) best = {threads, blocks};
+  }
+  return best;
+}
+
+std::size_t available_dynamic_shared(Function& function, std::uint32_t blocks, std::uint32_t block_threads) {
+  require(resident_blocks(function, block_threads, 0) >= blocks);
+  const std::uint32_t share = function.module().context().device().multiprocessor().lds_size / blocks;
+  return std::min(share / kLdsGranule * kLdsGranule - function.layout().group_segment_size,
+                  function.max_dynamic_shared());
+}
+
+}  // namespace cuvee::driver

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "libcuda-impl/core/device.h"
+#include "support/kernel_layout.h"
+
+namespace cuvee::driver {
+
+class Function;
+
+// How many blocks of a kernel a multiprocessor holds at once, as its registers, LDS and barriers allow.
+std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& multiprocessor, const KernelLayout& kernel,
+                              std::uint32_t block_threads, std::size_t dynamic_shared);
+
+// Zero for a block that the function cannot be launched with.
+std::uint32_t resident_blocks(Function& function, std::uint32_t block_threads, std::size_t dynamic_shared);
+
+struct BlockChoice {
+  std::uint32_t threads = 0;
+  std::uint32_t blocks = 0;  // per multiprocessor
+};
+
+// The largest of the block sizes that keep the most threads resident. A `limit` of zero is none.
+BlockChoice best_block_size(Function& function, std::uint32_t limit,
+                            const std::function<std::size_t(std::uint32_t threads)>& dynamic_shared);
+
+// The most that each block can have while `blocks` of them stay resident.
+std::size_t available_dynamic_shared(Function& function, std::uint32_t blocks, std::uint32_t block_threads);
+
+}  // namespace cuvee::driver
