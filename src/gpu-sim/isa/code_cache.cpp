@@ -1,0 +1,100 @@
+#include "gpu-sim/isa/code_cache.h"
+
+#include <utility>
+
+#include "gpu-sim/isa/decoder.h"
+#include "gpu-sim/isa/opcode.h"
+#include "gpu-sim/isa/wave.h"
+#include "gpu-sim/isa/wave_fault.h"
+
+namespace cuvee::sim::isa {
+namespace {
+
+// Bounds how far a wave overruns its time slice.
+constexpr u32 kMaxBlockLength = 1024;
+
+// An instruction that cannot be decoded is a fault only if a wave gets to it.
+void refuse(Wave& wave, const Instruction& instruction) {
+  const Disassembly disassembly = wave.block->region->disassemble(instruction.pc);
+  if (disassembly.text.empty()) {
+    raise_fault(FaultKind::illegal_instruction, "{:#010x} is not an instruction of this GPU", disassembly.first_word);
+  }
+  try {
+    decode(disassembly, wave.size());
+  } catch (const Unsupported& unsupported) {
+    raise_fault(FaultKind::illegal_instruction, "the simulator cannot execute this instruction{}{}",
+                unsupported.what.empty() ? "" : " with ", unsupported.what);
+  }
+  raise_fault(FaultKind::strictness, "the code was rewritten, and the instruction cache was not invalidated");
+}
+
+Instruction decode_or_refuse(const Disassembly& disassembly, u32 wave_size) {
+  static constexpr Opcode kRefused = {.execute = refuse, .traits = kEndsBlock};
+  try {
+    return decode(disassembly, wave_size);
+  } catch (const Unsupported&) {
+    return {.execute = refuse, .opcode = &kRefused};
+  }
+}
+
+}  // namespace
+
+CodeRegion::CodeRegion(CodeCache& cache, Mapping mapping, u32 wave_size)
+    : cache_(cache), mapping_(std::move(mapping)), wave_size_(wave_size) {}
+
+const Block& CodeRegion::block_at(u64 pc) {
+  {
+    const std::shared_lock lock(mutex_);
+    if (const auto found = blocks_.find(pc); found != blocks_.end()) return *found->second;
+  }
+  const std::unique_lock lock(mutex_);
+  auto found = blocks_.find(pc);
+  if (found == blocks_.end()) found = blocks_.emplace(pc, decode_block(pc)).first;
+  return *found->second;
+}
+
+Disassembly CodeRegion::disassemble(u64 pc) const {
+  const u64 offset = pc - mapping_.address;
+  return cache_.disassemble({mapping_.host + offset, mapping_.size - offset}, wave_size_);
+}
+
+std::unique_ptr<Block> CodeRegion::decode_block(u64 pc) {
+  auto block = std::make_unique<Block>();
+  block->region = this;
+  block->pc = pc;
+  for (bool ended = false; !ended && contains(pc) && block->length < kMaxBlockLength;) {
+    const Disassembly disassembly = disassemble(pc);
+    Instruction instruction = decode_or_refuse(disassembly, wave_size_);
+    instruction.pc = pc;
+    pc += disassembly.size;
+    ended = instruction.opcode->has(kEndsBlock);
+    ++block->length;
+    ++block->by_class[static_cast<u32>(instruction.opcode->category)];
+    if (instruction.execute != nullptr) block->instructions.push_back(std::move(instruction));
+  }
+  block->end_pc = pc;
+  block->instructions.shrink_to_fit();
+  return block;
+}
+
+std::shared_ptr<CodeRegion> CodeCache::region(const Mapping& mapping, u32 wave_size) {
+  const std::scoped_lock lock(regions_mutex_);
+  for (const auto& region : regions_) {
+    if (region->contains(mapping.address) && region->wave_size() == wave_size) return region;
+  }
+  return regions_.emplace_back(std::make_shared<CodeRegion>(*this, mapping, wave_size));
+}
+
+void CodeCache::invalidate(u64 address, u64 size) {
+  const std::scoped_lock lock(regions_mutex_);
+  std::erase_if(regions_, [&](const auto& region) { return region->overlaps(address, size); });
+}
+
+Disassembly CodeCache::disassemble(std::span<const std::byte> code, u32 wave_size) {
+  const std::scoped_lock lock(disassembler_mutex_);
+  std::unique_ptr<Disassembler>& disassembler = disassemblers_[wave_size / 64];
+  if (!disassembler) disassembler = std::make_unique<Disassembler>(target_, wave_size);
+  return disassembler->first_instruction(code);
+}
+
+}  // namespace cuvee::sim::isa

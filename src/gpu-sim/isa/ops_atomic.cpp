@@ -1,0 +1,135 @@
+// Atomics: what each makes of the old value in memory.
+
+#include <algorithm>
+#include <string>
+
+#include "gpu-sim/isa/floats.h"
+#include "gpu-sim/isa/vector_memory.h"
+
+namespace cuvee::sim::isa {
+namespace {
+
+struct Atomic {
+  u8 bytes, data_count;
+  AtomicFunction function;
+};
+
+// The lambda takes the old value and one or two data operands, and maybe the mode after two.
+template <class T, class Function>
+Atomic atomic(Function, u8 data_count = 1) {
+  return {sizeof(T), data_count, [](u64 old, u64 data, u64 second, Mode mode) -> u64 {
+            if constexpr (std::is_invocable_v<Function, T, T>) {
+              return bits_of<T>(Function{}(from_bits<T>(old), from_bits<T>(data)));
+            } else if constexpr (std::is_invocable_v<Function, T, T, Mode>) {
+              return bits_of<T>(Function{}(from_bits<T>(old), from_bits<T>(data), mode));
+            } else {
+              return bits_of<T>(Function{}(from_bits<T>(old), from_bits<T>(data), from_bits<T>(second), mode));
+            }
+          }};
+}
+
+MemoryOperation operation_of(const Atomic& atomic, Space space) {
+  return {.kind = MemoryOperation::Kind::atomic,
+          .space = space,
+          .bytes = atomic.bytes,
+          .data_count = atomic.data_count,
+          .atomic = atomic.function};
+}
+
+// With and without a returned value: ds_add_u32 and ds_add_rtn_u32.
+void add_lds(OpcodeTable& table, const std::string& name, const std::string& type, const Atomic& atomic,
+             u16 traits = 0) {
+  MemoryOperation operation = operation_of(atomic, Space::lds);
+  table.add("ds_" + name + "_" + type, memory_op(operation, traits));
+  operation.returns = true;
+  table.add("ds_" + name + "_rtn_" + type, memory_op(operation, traits));
+}
+
+// RDNA3 puts the type in the name. RDNA2 has a name of its own, or none, and _x2 for 64 bits.
+void add_memory(OpcodeTable& table, const std::string& name, const std::string& type, const std::string& rdna2_name,
+                const Atomic& atomic) {
+  std::string names = "*_atomic_" + name + "_" + type;
+  if (!rdna2_name.empty()) names += " *_atomic_" + rdna2_name + (atomic.bytes == 8 ? "_x2" : "");
+  for (const MemoryPrefix& prefix : kMemoryPrefixes) {
+    if (prefix.space != Space::scratch) table.add(names, memory_op(operation_of(atomic, prefix.space)), prefix.name);
+  }
+}
+
+void add_both(OpcodeTable& table, const std::string& name, const std::string& type, const std::string& rdna2_name,
+              const Atomic& atomic) {
+  add_lds(table, name, type, atomic);
+  add_memory(table, name, type, rdna2_name, atomic);
+}
+
+void add_compare_and_swap(OpcodeTable& table, const std::string& type, const std::string& rdna2_name,
+                          const Atomic& atomic) {
+  add_memory(table, "cmpswap", type, rdna2_name, atomic);
+  add_lds(table, "cmpstore", type, atomic);
+  add_lds(table, "cmpst", type, atomic, kCompareFirst);
+}
+
+template <class T>
+void add_integer_atomics(OpcodeTable& table, const std::string& bits) {
+  using Signed = std::make_signed_t<T>;
+  const std::string b = "b" + bits, u = "u" + bits, i = "i" + bits;
+  add_both(table, "add", u, "add", atomic<T>([](T old, T data) { return old + data; }));
+  add_both(table, "sub", u, "sub", atomic<T>([](T old, T data) { return old - data; }));
+  add_both(table, "and", b, "and", atomic<T>([](T old, T data) { return old & data; }));
+  add_both(table, "or", b, "or", atomic<T>([](T old, T data) { return old | data; }));
+  add_both(table, "xor", b, "xor", atomic<T>([](T old, T data) { return old ^ data; }));
+  add_both(table, "min", u, "umin", atomic<T>([](T old, T data) { return std::min(old, data); }));
+  add_both(table, "max", u, "umax", atomic<T>([](T old, T data) { return std::max(old, data); }));
+  add_both(table, "min", i, "smin", atomic<Signed>([](Signed old, Signed data) { return std::min(old, data); }));
+  add_both(table, "max", i, "smax", atomic<Signed>([](Signed old, Signed data) { return std::max(old, data); }));
+  add_both(table, "inc", u, "inc", atomic<T>([](T old, T limit) { return old >= limit ? 0 : old + 1; }));
+  add_both(table, "dec", u, "dec", atomic<T>([](T old, T limit) { return old == 0 || old > limit ? limit : old - 1; }));
+  add_compare_and_swap(table, b, "cmpswap",
+                       atomic<T>([](T old, T data, T expected, Mode) { return old == expected ? data : old; }, 2));
+
+  const Atomic swap = atomic<T>([](T, T data) { return data; });
+  add_memory(table, "swap", b, "swap", swap);
+  add_lds(table, "storexchg", b, swap);
+  add_lds(table, "wrxchg", b, swap);
+  add_lds(table, "rsub", u, atomic<T>([](T old, T data) { return data - old; }));
+  add_lds(table, "mskor", b, atomic<T>([](T old, T mask, T data, Mode) { return (old & ~mask) | data; }, 2));
+}
+
+template <class T>
+T as_input(T value, Mode mode) {
+  return mode.has(sizeof(T) == 4 ? Mode::kSingleDenormalsIn : Mode::kOtherDenormalsIn) ? value : flushed(value);
+}
+
+template <class T>
+void add_float_atomics(OpcodeTable& table, const std::string& type) {
+  // Denormals are flushed for the comparison only.
+  add_both(table, "min", type, "fmin", atomic<T>([](T old, T data, Mode mode) {
+             return choose_number(rank(as_input(old, mode)) <= rank(as_input(data, mode)), old, data, true);
+           }));
+  add_both(table, "max", type, "fmax", atomic<T>([](T old, T data, Mode mode) {
+             return choose_number(rank(as_input(old, mode)) >= rank(as_input(data, mode)), old, data, true);
+           }));
+  const auto compare_and_swap = [](T old, T data, T expected, Mode mode) {
+    return as_input(as_input(old, mode) == as_input(expected, mode) ? data : old, mode);
+  };
+  add_compare_and_swap(table, type, "fcmpswap", atomic<T>(compare_and_swap, 2));
+}
+
+}  // namespace
+
+void add_atomic_opcodes(OpcodeTable& table) {
+  add_integer_atomics<u32>(table, "32");
+  add_integer_atomics<u64>(table, "64");
+  add_float_atomics<float>(table, "f32");
+  add_float_atomics<double>(table, "f64");
+  add_memory(table, "csub", "u32", "csub", atomic<u32>([](u32 old, u32 data) { return old < data ? 0 : old - data; }));
+
+  // Memory's adder flushes denormals whatever the mode, and LDS's obeys it. Both round to nearest.
+  add_memory(table, "add", "f32", "",
+             atomic<float>([](float old, float data) { return flushed(flushed(old) + flushed(data)); }));
+  add_lds(table, "add", "f32", atomic<float>([](float old, float data, Mode mode) {
+            const float sum = as_input(old, mode) + as_input(data, mode);
+            return mode.has(Mode::kSingleDenormalsOut) ? sum : flushed(sum);
+          }));
+}
+
+}  // namespace cuvee::sim::isa

@@ -1,0 +1,228 @@
+#include "gpu-sim/isa/vector_alu.h"
+
+#include <cfenv>
+
+#include "gpu-sim/isa/floats.h"
+#include "gpu-sim/isa/opcode.h"
+#include "gpu-sim/isa/wave.h"
+
+namespace cuvee::sim::isa {
+namespace {
+
+// Room for an operand of 32 or 64 bits.
+using Rows = std::array<Row, 2>;
+
+struct Field {
+  u32 shift, width;
+};
+
+Field field_of(Part part) {
+  switch (part) {
+    case Part::byte0: return {0, 8};
+    case Part::byte1: return {8, 8};
+    case Part::byte2: return {16, 8};
+    case Part::byte3: return {24, 8};
+    case Part::low: return {0, 16};
+    case Part::high: return {16, 16};
+    default: return {0, 32};
+  }
+}
+
+template <class Function>
+void map_lanes(Row& out, const Row& in, Function function) {
+#pragma omp simd
+  for (u32 lane = 0; lane < kRowLanes; ++lane) out[lane] = function(in[lane]);
+}
+
+// The function is generic, and is given Half, float or double.
+template <class Function>
+void map_floats(Row* out, const Row* in, Type type, Function function) {
+  if (type == Type::f32) {
+    map_lanes(*out, *in, [&](u32 bits) { return bits_of(function(from_bits<float>(bits))); });
+  } else if (type == Type::f16) {
+    map_lanes(*out, *in, [&](u32 bits) { return bits_of(function(from_bits<Half>(bits))); });
+  } else {
+    for (u32 lane = 0; lane < kRowLanes; ++lane) {
+      const u64 bits = bits_of(function(from_bits<double>(join(in[0][lane], in[1][lane]))));
+      out[0][lane] = bits;
+      out[1][lane] = bits >> 32;
+    }
+  }
+}
+
+bool flushes(const Wave& wave, const Operand& operand) { return (operand.denormal_bit & ~wave.mode.bits) != 0; }
+
+void flush_denormals(Row* out, const Row* in, Type type) {
+  map_floats(out, in, type, [](auto value) { return flushed(value); });
+}
+
+void select_part(Row& out, const Row& in, const Operand& source) {
+  const u32 shift = field_of(source.part).shift, width = field_of(source.part).width;
+  const u32 spare = 32 - width;
+  if (source.part == Part::low_twice) {
+    map_lanes(out, in, [](u32 x) { return pack(x, x); });
+  } else if (source.part == Part::high_twice) {
+    map_lanes(out, in, [](u32 x) { return pack(x >> 16, x >> 16); });
+  } else if (source.part == Part::swapped) {
+    map_lanes(out, in, [](u32 x) { return pack(x >> 16, x); });
+  } else if (source.sign_extend) {
+    map_lanes(out, in, [=](u32 x) { return static_cast<i32>(x << (spare - shift)) >> spare; });
+  } else {
+    map_lanes(out, in, [=](u32 x) { return x << (spare - shift) >> spare; });
+  }
+}
+
+const Row* modify(const Wave& wave, const Operand& source, const Row* in, Rows& out) {
+  const bool wide = is_64_bit(source.type);
+  if (wide) out[0] = in[0];
+  Row& top = out[wide];
+  select_part(top, in[wide], source);
+
+  const bool narrow = is_16_bit(source.type) || source.type == Type::pair_f16 || source.type == Type::pair_bf16;
+  const u32 sign = narrow ? 0x8000 : 0x80000000;
+  const u32 keep = source.abs ? ~sign : ~0U;
+  const u32 flip = (source.neg ? sign : 0) | (source.neg_high ? 0x80000000 : 0);
+  if (keep != ~0U || flip != 0) map_lanes(top, top, [=](u32 x) { return (x & keep) ^ flip; });
+
+  if (flushes(wave, source)) flush_denormals(out.data(), out.data(), source.type);
+  if (source.widen) map_lanes(top, top, [](u32 x) { return bits_of<float>(from_bits<Half>(x)); });
+  return out.data();
+}
+
+const Row* spread_scalar(const Wave& wave, const Operand& source, u32 pass, Rows& room) {
+  if (source.type == Type::mask) {
+    const u32 mask = wave.scalar<u64>(source) >> (kRowLanes * pass);
+#pragma omp simd
+    for (u32 lane = 0; lane < kRowLanes; ++lane) room[0][lane] = mask >> lane & 1;
+  } else {
+    broadcast(room[0], wave.scalar<u32>(source));
+    if (is_64_bit(source.type)) broadcast(room[1], wave.scalar<u64>(source) >> 32);
+  }
+  return room.data();
+}
+
+// Returns the lanes that may be written.
+u32 permute(const Dpp& dpp, const Row& in, u32 exec, u32 pass, Row& out) {
+  u32 enabled = exec & static_cast<u32>(dpp.writable >> (kRowLanes * pass));
+  for (u32 lane = 0; lane < kRowLanes; ++lane) {
+    const u32 within = dpp.from[lane % 16], from = (lane & 16) + within % 16;
+    const bool present = within != Dpp::kNoLane && (dpp.fetch_inactive || bit(exec, from));
+    out[lane] = present ? in[from] : 0;
+    if (!present && !dpp.zero_if_absent) enabled &= ~(1U << lane);
+  }
+  return enabled;
+}
+
+u32 call_rounding(LaneFunction function, Row* result, const LaneInputs& inputs, u32 rounding_bits) {
+  constexpr int kDirections[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+  const HostRounding rounding(kDirections[(inputs.mode.bits & rounding_bits) >> std::countr_zero(rounding_bits)]);
+  return function(result, inputs);
+}
+
+void apply_output_modifiers(const Wave& wave, const Instruction& instruction, Row* result) {
+  const Type type = instruction.dest.type;
+  if (!is_float(type)) return;
+  const bool keeps_denormals = wave.mode.has(type == Type::f32 ? Mode::kSingleDenormalsOut : Mode::kOtherDenormalsOut);
+  if (instruction.output_exponent != 0 && !keeps_denormals && !wave.mode.has(Mode::kIeee)) {
+    const float factor = std::ldexp(1.0F, instruction.output_exponent);
+    map_floats(result, result, type, [=]<class T>(T value) {
+      const T scaled(value * factor);
+      return is_tiny(scaled) ? T(0.0F) : scaled;
+    });
+  }
+  if (instruction.clamp) {
+    const bool keeps_nan = !wave.mode.has(Mode::kDx10Clamp);
+    map_floats(result, result, type, [=]<class T>(T value) {
+      if (is_nan(value)) return keeps_nan ? value : T(0.0F);
+      return is_negative(value) ? T(0.0F) : value > 1.0F ? T(1.0F) : value;
+    });
+  }
+}
+
+struct Outcome {
+  u32 enabled;  // the lanes to write
+  u32 flags;
+};
+
+[[gnu::always_inline]] inline Outcome compute(Wave& wave, const Instruction& instruction, u32 pass, Row* result) {
+  std::array<Rows, 4> room;
+  Row permuted;
+  u32 enabled = wave.exec(pass);
+  LaneInputs inputs;
+  inputs.mode = wave.mode;
+  inputs.first_lane = pass * kRowLanes;
+  inputs.control = instruction.control;
+  for (u32 i = 0; i < instruction.source_count; ++i) {
+    const Operand& source = instruction.sources[i];
+    const Row* rows = source.is_vgpr() ? wave.rows(pass, source) : spread_scalar(wave, source, pass, room[i]);
+    if (i == 0 && instruction.dpp) {
+      enabled = permute(*instruction.dpp, *rows, enabled, pass, permuted);
+      rows = &permuted;
+    }
+    if (source.modified) {
+      rows = modify(wave, source, rows, room[i]);
+    } else if (flushes(wave, source)) {
+      flush_denormals(room[i].data(), rows, source.type);
+      rows = room[i].data();
+    }
+    inputs.sources[i] = rows;
+  }
+
+  const Opcode& opcode = *instruction.opcode;
+  const LaneFunction function = instruction.clamp && opcode.saturating_lanes ? opcode.saturating_lanes : opcode.lanes;
+  const u32 flags = wave.mode.has(instruction.rounding_bits)
+                        ? call_rounding(function, result, inputs, instruction.rounding_bits)
+                        : function(result, inputs);
+  if (instruction.clamp || instruction.output_exponent != 0) apply_output_modifiers(wave, instruction, result);
+  if (flushes(wave, instruction.dest)) flush_denormals(result, result, instruction.dest.type);
+  return {enabled, flags & enabled};
+}
+
+void write_result(Wave& wave, const Operand& dest, u32 pass, Rows& result, u32 enabled) {
+  Row* rows = wave.rows(pass, dest);
+  if (dest.part != Part::whole) {
+    const u32 shift = field_of(dest.part).shift, width = field_of(dest.part).width;
+    const u32 field = ((1U << width) - 1) << shift;
+    const u32 kept = dest.fill == Fill::preserve ? ~field : 0;
+    const u32 above = dest.fill == Fill::sign ? ~0U << shift & ~field : 0;
+#pragma omp simd
+    for (u32 lane = 0; lane < kRowLanes; ++lane) {
+      const u32 value = result[0][lane];
+      result[0][lane] = (value << shift & field) | (rows[0][lane] & kept) | (bit(value, width - 1) ? above : 0);
+    }
+  }
+  for (u32 i = 0; i < dest.count; ++i) blend(rows[i], result[i], enabled);
+}
+
+[[gnu::always_inline]] inline u32 execute_pass(Wave& wave, const Instruction& instruction, u32 pass) {
+  const Operand& dest = instruction.dest;
+  const bool in_place = wave.exec(pass) == kAllLanes && dest.part == Part::whole && !instruction.dpp;
+  Rows result;
+  const Outcome outcome = compute(wave, instruction, pass, in_place ? wave.rows(pass, dest) : result.data());
+  if (!in_place) write_result(wave, dest, pass, result, outcome.enabled);
+  return outcome.flags;
+}
+
+}  // namespace
+
+void execute_lanes(Wave& wave, const Instruction& instruction) {
+  std::array<u32, 2> flags = {};
+  for (u32 pass = 0; pass < wave.passes; ++pass) {
+    if (wave.exec(pass) != 0) flags[pass] = execute_pass(wave, instruction, pass);
+  }
+  if (!instruction.opcode->signature.flag) return;
+  wave.sgprs[instruction.mask_dest] = flags[0];
+  if (wave.passes == 2) wave.sgprs[instruction.mask_dest + 1] = flags[1];
+}
+
+void execute_pair(Wave& wave, const Instruction& instruction) {
+  for (u32 pass = 0; pass < wave.passes; ++pass) {
+    if (wave.exec(pass) == 0) continue;
+    Rows result;
+    const Outcome outcome = compute(wave, instruction, pass, result.data());
+    execute_pass(wave, *instruction.partner, pass);
+    write_result(wave, instruction.dest, pass, result, outcome.enabled);
+  }
+}
+
+}  // namespace cuvee::sim::isa

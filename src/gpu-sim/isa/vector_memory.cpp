@@ -1,0 +1,187 @@
+#include "gpu-sim/isa/vector_memory.h"
+
+#include <atomic>
+#include <cstring>
+
+#include "gpu-sim/isa/lane_addresses.h"
+
+namespace cuvee::sim::isa {
+namespace {
+
+using Kind = MemoryOperation::Kind;
+
+template <class T>
+T read_value(const std::byte* host) {
+  T value;
+  std::memcpy(&value, host, sizeof value);
+  return value;
+}
+
+// One copy per lane, so that other threads see an aligned 8-byte access whole, as on hardware.
+template <u32 kWords>
+void load_words(const LaneAddresses& addresses, Row* dest) {
+  addresses.for_each_lane([=](u32 lane, const std::byte* host) {
+    if constexpr (kWords == 2) {
+      const u64 value = read_value<u64>(host);
+      dest[0][lane] = value;
+      dest[1][lane] = value >> 32;
+    } else {
+      const auto words = read_value<std::array<u32, kWords>>(host);
+      for (u32 i = 0; i < kWords; ++i) dest[i][lane] = words[i];
+    }
+  });
+}
+
+template <class T>
+void load_small(const LaneAddresses& addresses, Row& dest, Part part) {
+  const u32 shift = part == Part::high ? 16 : 0;
+  const u32 field = part == Part::whole ? ~0U : 0xffffU << shift;
+  addresses.for_each_lane([&](u32 lane, const std::byte* host) {
+    dest[lane] = (dest[lane] & ~field) | (static_cast<u32>(i32{read_value<T>(host)}) << shift & field);
+  });
+}
+
+void load(const LaneAddresses& addresses, const MemoryOperation& operation, Row* dest) {
+  const Part part = operation.part;
+  switch (operation.bytes) {
+    case 1:
+      return operation.is_signed ? load_small<i8>(addresses, *dest, part) : load_small<u8>(addresses, *dest, part);
+    case 2:
+      return operation.is_signed ? load_small<i16>(addresses, *dest, part) : load_small<u16>(addresses, *dest, part);
+    case 4: return load_words<1>(addresses, dest);
+    case 8: return load_words<2>(addresses, dest);
+    case 12: return load_words<3>(addresses, dest);
+    default: return load_words<4>(addresses, dest);
+  }
+}
+
+template <class T>
+void store_value(const LaneAddresses& addresses, const Row* data, u32 shift = 0) {
+  addresses.for_each_lane([=](u32 lane, std::byte* host) {
+    const auto value = static_cast<T>(sizeof(T) == 8 ? join(data[0][lane], data[1][lane]) : data[0][lane] >> shift);
+    std::memcpy(host, &value, sizeof value);
+  });
+}
+
+template <u32 kWords>
+void store_words(const LaneAddresses& addresses, const Row* data) {
+  addresses.for_each_lane([=](u32 lane, std::byte* host) {
+    for (u32 i = 0; i < kWords; ++i) std::memcpy(host + 4 * i, &data[i].lanes[lane], 4);
+  });
+}
+
+void store(const LaneAddresses& addresses, const MemoryOperation& operation, const Row* data) {
+  const u32 shift = operation.part == Part::high ? 16 : 0;
+  switch (operation.bytes) {
+    case 1: return store_value<u8>(addresses, data, shift);
+    case 2: return store_value<u16>(addresses, data, shift);
+    case 4: return store_value<u32>(addresses, data);
+    case 8: return store_value<u64>(addresses, data);
+    case 12: return store_words<3>(addresses, data);
+    default: return store_words<4>(addresses, data);
+  }
+}
+
+struct AtomicOperands {
+  const Row* data;
+  const Row* second_data;
+  Row* dest;  // null if nothing is returned
+};
+
+template <class T>
+void update(const LaneAddresses& addresses, AtomicFunction function, const AtomicOperands& operands, Mode mode) {
+  addresses.for_each_lane([&](u32 lane, std::byte* host) {
+    const auto value_of = [&](const Row* rows) { return join(rows[0][lane], sizeof(T) == 8 ? rows[1][lane] : 0); };
+    const u64 data = value_of(operands.data), second_data = value_of(operands.second_data);
+    const std::atomic_ref<T> cell(*reinterpret_cast<T*>(host));
+    T old = cell.load();
+    if (bit(addresses.lds_lanes(), lane)) {
+      cell.store(function(old, data, second_data, mode), std::memory_order_relaxed);
+    } else {
+      while (!cell.compare_exchange_weak(old, function(old, data, second_data, mode))) continue;
+    }
+    if (operands.dest == nullptr) return;
+    operands.dest[0][lane] = old;
+    if constexpr (sizeof(T) == 8) operands.dest[1][lane] = old >> 32;
+  });
+}
+
+void transfer(Wave& wave, const Instruction& instruction, u32 pass, LaneAddresses& addresses, u32 which, Row* dest) {
+  const MemoryOperation& operation = instruction.opcode->memory;
+  if (operation.kind == Kind::load) return load(addresses, operation, dest);
+  const Row* data = wave.rows(pass, instruction.sources[kData + which]);
+  if (operation.kind == Kind::store) {
+    store(addresses, operation, data);
+  } else {
+    const Row* second_data = operation.data_count == 2 ? wave.rows(pass, instruction.sources[kSecondData]) : data;
+    const AtomicOperands operands = {data, second_data, instruction.dest.present() ? dest : nullptr};
+    (operation.bytes == 8 ? update<u64> : update<u32>)(addresses, operation.atomic, operands, wave.mode);
+  }
+  addresses.commit();
+}
+
+void execute_lds(Wave& wave, const Instruction& instruction) {
+  const MemoryOperation& operation = instruction.opcode->memory;
+  wave.scoreboard.issue(Scoreboard::kLds, RegisterRange::of(instruction.dest));
+  for (u32 pass = 0; pass < wave.passes; ++pass) {
+    if (wave.exec(pass) == 0) continue;
+    Row* dest = wave.rows(pass, instruction.dest);
+    LaneAddresses first(wave, instruction, pass);
+    if (operation.pair_stride == 0) {
+      transfer(wave, instruction, pass, first, 0, dest);
+      continue;
+    }
+    LaneAddresses second(wave, instruction, pass, 1);
+    transfer(wave, instruction, pass, first, 0, dest);
+    transfer(wave, instruction, pass, second, 1, dest + operation.bytes / 4);
+  }
+}
+
+// A FLAT instruction takes a place under both counters, but its data arrives under the one for where its lanes went.
+void count_flat(Scoreboard& scoreboard, RegisterRange dest, bool to_lds, bool to_memory) {
+  if (to_lds && to_memory) return scoreboard.issue_split(dest);
+  scoreboard.issue(Scoreboard::kVectorLoads, to_memory ? dest : RegisterRange{});
+  scoreboard.issue(Scoreboard::kLds, to_lds ? dest : RegisterRange{});
+}
+
+void execute_memory(Wave& wave, const Instruction& instruction) {
+  bool to_lds = false, to_memory = false;
+  const std::byte* sample = nullptr;
+  for (u32 pass = 0; pass < wave.passes; ++pass) {
+    if (wave.exec(pass) == 0) continue;
+    LaneAddresses addresses(wave, instruction, pass);
+    transfer(wave, instruction, pass, addresses, 0, wave.rows(pass, instruction.dest));
+    to_lds |= addresses.lds_lanes() != 0;
+    to_memory |= addresses.lds_lanes() != wave.exec(pass);
+    if (sample == nullptr) sample = addresses.global_sample();
+  }
+
+  const bool is_flat = instruction.opcode->memory.space == Space::flat;
+  if (!instruction.dest.present()) {
+    wave.scoreboard.issue_store(sample);
+    if (is_flat) wave.scoreboard.issue(Scoreboard::kLds, {});
+  } else if (is_flat) {
+    count_flat(wave.scoreboard, RegisterRange::of(instruction.dest), to_lds, to_memory);
+  } else {
+    wave.scoreboard.issue(Scoreboard::kVectorLoads, RegisterRange::of(instruction.dest));
+  }
+}
+
+}  // namespace
+
+Opcode memory_op(const MemoryOperation& operation, u16 traits) {
+  Opcode opcode = {execute_memory, InstructionClass::vmem, Syntax::flat, {}, traits};
+  opcode.memory = operation;
+  if (operation.space == Space::buffer) opcode.syntax = Syntax::buffer;
+  // Compute kernels use buffer instructions for nothing but scratch.
+  if (operation.space == Space::scratch || operation.space == Space::buffer)
+    opcode.category = InstructionClass::scratch;
+  if (operation.space == Space::lds) {
+    opcode.execute = execute_lds;
+    opcode.category = InstructionClass::lds;
+    opcode.syntax = Syntax::ds;
+  }
+  return opcode;
+}
+
+}  // namespace cuvee::sim::isa
