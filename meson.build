@@ -44,18 +44,16 @@ subdir('tools')
 products = []
 
 # The simulated GPU.
-if is_variable('gpu_sim_isa_dep')
-  gpu_sim = shared_library(
-    'cuvee-sim',
-    objects: gpu_sim_kfd_lib.extract_all_objects(recursive: false),
-    link_args: [guest_link_args, '-Wl,--version-script=' + gpu_sim_exports],
-    link_depends: gpu_sim_exports,
-    dependencies: [support_dep, gpu_sim_isa_dep],
-    install: true,
-    install_dir: private_dir,
-  )
-  products += gpu_sim
-endif
+gpu_sim = shared_library(
+  'cuvee-sim',
+  objects: gpu_sim_kfd_lib.extract_all_objects(recursive: false),
+  link_args: [guest_link_args, '-Wl,--version-script=' + gpu_sim_exports],
+  link_depends: gpu_sim_exports,
+  dependencies: [support_dep, gpu_sim_isa_dep],
+  install: true,
+  install_dir: private_dir,
+)
+products += gpu_sim
 
 # The compile worker. It starts without LD_LIBRARY_PATH, and finds the LLVM it uses by a function's address.
 cuvee_worker = executable(
@@ -114,7 +112,7 @@ products += cuvee
 cuvee_corpus = executable(
   'cuvee-corpus',
   corpus_sources,
-  dependencies: [jit_dep, fatbin_dep, amdgpu_codegen_dep, get_variable('gpu_sim_isa_dep', disabler()), json_dep],
+  dependencies: [jit_dep, fatbin_dep, amdgpu_codegen_dep, gpu_sim_isa_dep, json_dep],
   override_options: ['optimization=0'],
   build_by_default: false,
 )

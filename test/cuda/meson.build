@@ -57,7 +57,7 @@ foreach name, row : cuda_programs
     command: row.get('command', [nvcc_command, '--Werror=all-warnings', row.get('flags', [])]),
   )
   cuda_executables += program
-  foreach gpu : is_variable('gpu_sim') ? row.get('gpus', ['gfx1030', 'gfx1100']) : []
+  foreach gpu : row.get('gpus', ['gfx1030', 'gfx1100'])
     test(
       f'@name@ on @gpu@',
       python,
@@ -69,7 +69,6 @@ foreach name, row : cuda_programs
   endforeach
 endforeach
 
-if is_variable('gpu_sim')
 test(
   'scenarios',
   python,
@@ -79,4 +78,3 @@ test(
   suite: 'cuda',
   timeout: 1000,
 )
-endif

@@ -1,7 +1,3 @@
-if not is_variable('gpu_sim')
-  subdir_done()
-endif
-
 # Append --offload-arch=GPU, and -mwavefrontsize64 for waves of 64, to get a code object.
 hip_command = [
   find_program('clang++'),
