@@ -16,6 +16,7 @@ amdgpu_codegen_dep = declare_dependency(
     'code_object.cpp',
     'codegen.cpp',
     'fatal_errors.cpp',
+    'index_local_arrays.cpp',
     'link.cpp',
     'pipeline.cpp',
     dependencies: amdgpu_codegen_needs,

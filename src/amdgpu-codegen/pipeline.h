@@ -1,6 +1,7 @@
 #pragma once
 
 namespace llvm {
+class Function;
 class Module;
 class TargetMachine;
 }  // namespace llvm
@@ -8,5 +9,8 @@ class TargetMachine;
 namespace cuvee::codegen {
 
 void run_pipeline(llvm::TargetMachine& machine, llvm::Module& module);
+
+// Its last step.
+void index_local_arrays(llvm::Function& function);
 
 }  // namespace cuvee::codegen

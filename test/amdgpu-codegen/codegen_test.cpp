@@ -81,6 +81,26 @@ TEST_CASE_METHOD(Fixture, "IR becomes an optimised version 5 code object that le
   CHECK_THAT(chosen.disassemble(code_object), ContainsSubstring("\ts_endpgm") && !ContainsSubstring("plus_counter"));
 }
 
+TEST_CASE_METHOD(Fixture, "a small local array stays in registers when a byte offset is known to select an element") {
+  const auto optimized_with_shift = [&](int shift) {
+    return optimized(cuvee::format(R"(
+      define amdgpu_kernel void @pick(ptr addrspace(1) %data, i32 %index) "amdgpu-flat-work-group-size"="1,1024" {{
+        %array = alloca [4 x i32], align 16, addrspace(5)
+        %values = load <4 x i32>, ptr addrspace(1) %data
+        store <4 x i32> %values, ptr addrspace(5) %array
+        %offset = shl i32 %index, {}
+        %place = getelementptr i8, ptr addrspace(5) %array, i32 %offset
+        %picked = load i32, ptr addrspace(5) %place, align 1
+        store i32 %picked, ptr addrspace(1) %data
+        ret void
+      }})",
+                                   shift));
+  };
+  const KernelLayout kernel = read_code_object(generator.emit_code_object(*optimized_with_shift(2))).kernels.at(0);
+  CHECK(kernel.private_segment_size + kernel.group_segment_size == 0);
+  CHECK_THAT(print_ir(*optimized_with_shift(1)), ContainsSubstring("getelementptr i8, ptr addrspace(5)"));
+}
+
 TEST_CASE_METHOD(Fixture, "emitted assembly assembles to the same code") {
   const std::string direct = generator.emit_code_object(*optimized(kAddCounter));
   const std::string assembled = generator.assemble(generator.emit_assembly(*optimized(kAddCounter)), "k.s");
