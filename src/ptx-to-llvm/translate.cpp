@@ -41,6 +41,29 @@ void run(Pass pass, llvm::Function& function, llvm::TargetMachine& machine) {
   pass.run(function, analyses);
 }
 
+bool exchange_volatile(llvm::Value& access, bool is_volatile) {
+  const auto exchange = [&](auto& typed) {
+    const bool before = typed.isVolatile();
+    typed.setVolatile(is_volatile);
+    return before;
+  };
+  if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&access)) return exchange(*load);
+  if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&access)) return exchange(*store);
+  return false;
+}
+
+// LLVM's pass leaves volatile accesses alone, though in PTX they mean the same through any address of a place.
+void infer_address_spaces(llvm::Function& function, llvm::TargetMachine& machine) {
+  std::vector<llvm::WeakVH> accesses;
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    if (exchange_volatile(instruction, false)) accesses.emplace_back(&instruction);
+  }
+  run(llvm::InferAddressSpacesPass(), function, machine);
+  for (const llvm::WeakVH& access : accesses) {
+    if (access != nullptr) exchange_volatile(*access, true);
+  }
+}
+
 std::size_t count_stack_slots(llvm::Function& function) {
   return llvm::count_if(function.getEntryBlock(), llvm::IsaPred<llvm::AllocaInst>);
 }
@@ -83,7 +106,7 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
   for (llvm::Function& function : defined()) recover_values(function, machine);
   assume_global(*ir);
   for (llvm::Function& function : defined()) {
-    run(llvm::InferAddressSpacesPass(), function, machine);
+    infer_address_spaces(function, machine);
     interleave_lanes(function);
   }
   expand_meetings(kernel);

@@ -107,3 +107,13 @@ TEST_CASE("a pointer kept on the stack, as under -G, leaves no scratch and no ge
   CHECK_THAT(code, ContainsSubstring("global_store_b32") && ContainsSubstring(".private_segment_fixed_size: 0"));
   CHECK_THAT(code, !ContainsSubstring("flat_store") && !ContainsSubstring("flat_load"));
 }
+
+TEST_CASE("a volatile access through a generic address finds its space, and stays volatile") {
+  const std::string ptx = R"(.entry k(.param .u64 p) {
+    .shared .align 16 .b8 tile[16]; .reg .b64 %global, %shared, %a, %b;
+    ld.param.u64 %global, [p]; cvta.shared.u64 %shared, tile;
+    ld.volatile.v2.u64 {%a, %b}, [%global]; st.volatile.v2.u64 [%shared], {%a, %b};
+  })";
+  CHECK_THAT(translated(ptx), ContainsSubstring("load volatile") && ContainsSubstring("store volatile"));
+  CHECK_THAT(assembly(ptx), !ContainsSubstring("\tflat_"));
+}
