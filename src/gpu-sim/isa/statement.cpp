@@ -115,6 +115,8 @@ Operand parse_operand(std::string_view text, Type type) {
   const bool negative_number = text.size() > 1 && text[0] == '-' && is_digit(text[1]);
   operand.neg = strip_around(text, "neg(", ")") || (!negative_number && strip_prefix(text, "-"));
   operand.abs = strip_around(text, "|", "|");
+  // A literal whose value an inline constant could have held, such as the high half of a relocation.
+  strip_around(text, "lit(", ")");
 
   if (const auto* named = std::ranges::find(kNamedRegisters, text, &NamedRegister::name);
       named != std::end(kNamedRegisters)) {
@@ -153,8 +155,9 @@ void Statement::add_token(std::string_view token) {
   const std::size_t end = std::min(token.find_first_of(":(["), token.size());
   const std::string_view name = token.substr(0, end);
   std::string_view rest = token.substr(end);
+  const bool wraps_operand = name == "neg" || name == "sext" || name.ends_with("lit");
   if (std::ranges::find(kFlags, token) != std::end(kFlags) || strip_prefix(rest, ":") ||
-      (name != "neg" && name != "sext" && strip_around(rest, "(", ")"))) {
+      (!wraps_operand && strip_around(rest, "(", ")"))) {
     modifiers_.push_back({name, rest});
   } else {
     operands_.push_back(token);

@@ -64,6 +64,14 @@ TEST_CASE("workgroups on several threads add up through dynamic LDS and atomics"
   CHECK(total.read()[0] == std::accumulate(words.begin(), words.end(), 0U));
 }
 
+TEST_CASE("a code object's variable starts with its initial value and keeps what kernels store") {
+  const TestGpu& gpu = TestGpu::named(EACH_GPU);
+  const Program program = test_kernels(gpu, EACH_WAVE_SIZE);
+  const SharedWord word(gpu);
+  for (int round = 0; round < 2; ++round) REQUIRE(run(program.kernel("count"), {}, word.address()).completed);
+  CHECK(word.load() == 42);
+}
+
 TEST_CASE("a queue gets scratch from ROCr, gets more, and gives a huge grant back") {
   const TestGpu& gpu = TestGpu::named(EACH_GPU);
   const Program program = test_kernels(gpu, EACH_WAVE_SIZE);

@@ -62,6 +62,9 @@ KERNEL store(u32* to, u32 value) { __atomic_store_n(to, value, __ATOMIC_RELEASE)
 KERNEL load(u32* to, const u32* from) { *to = *from; }
 KERNEL multiply_add(u32* value, u32 factor, u32 addend) { *value = *value * factor + addend; }
 
+__attribute__((device)) u32 counter = 40;
+KERNEL count(u32* to) { *to = ++counter; }
+
 KERNEL await(const u32* flag) {
   while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) == 0) __builtin_amdgcn_s_sleep(1);
 }
