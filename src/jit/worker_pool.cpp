@@ -36,8 +36,8 @@ class WorkerPool::Lease {
   WorkerPool& pool_;
 };
 
-WorkerPool::WorkerPool(std::filesystem::path program, unsigned max_workers)
-    : program_(std::move(program)), max_workers_(std::max(max_workers, 1U)) {
+WorkerPool::WorkerPool(std::filesystem::path program, unsigned max_workers, std::chrono::milliseconds time_limit)
+    : program_(std::move(program)), max_workers_(std::max(max_workers, 1U)), time_limit_(time_limit) {
   idle_.reserve(max_workers_);
 }
 
@@ -53,7 +53,7 @@ Reply WorkerPool::run(Request request, const Image* image) {
   std::optional<Reply> reply = worker ? worker->ask(request, image) : std::nullopt;
   if (!reply) {
     // An old worker may have left after a long rest, or been harmed by an earlier task. Only a fresh one's end counts.
-    worker = std::make_unique<WorkerProcess>(program_);
+    worker = std::make_unique<WorkerProcess>(program_, time_limit_);
     reply = worker->ask(request, image);
   }
   if (!reply) fail(ErrorKind::internal, "the compile worker ended: {}", worker->last_words());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <filesystem>
 #include <memory>
@@ -16,7 +17,10 @@ class WorkerProcess;
 // Workers that are started when all others are busy, and kept for the modules that they have parsed.
 class WorkerPool {
  public:
-  WorkerPool(std::filesystem::path program, unsigned max_workers);
+  // For one task. The slowest kernels of shipped libraries take under a minute.
+  static constexpr std::chrono::minutes kTimeLimit{30};
+
+  WorkerPool(std::filesystem::path program, unsigned max_workers, std::chrono::milliseconds time_limit = kTimeLimit);
   ~WorkerPool();
 
   // Has a worker do the task, on `image` if it needs one, and throws what went wrong there. Thread-safe.
@@ -27,6 +31,7 @@ class WorkerPool {
 
   const std::filesystem::path program_;
   const unsigned max_workers_;
+  const std::chrono::milliseconds time_limit_;
 
   std::mutex mutex_;
   std::condition_variable lease_ended_;

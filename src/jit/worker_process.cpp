@@ -1,5 +1,6 @@
 #include "jit/worker_process.h"
 
+#include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -9,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <sstream>
 #include <vector>
 
 #include "support/error.h"
@@ -67,7 +69,8 @@ int spawn(const std::filesystem::path& program, const Descriptor& socket, const 
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(const std::filesystem::path& program) {
+WorkerProcess::WorkerProcess(const std::filesystem::path& program, std::chrono::milliseconds time_limit)
+    : time_limit_(time_limit) {
   log::debug("starting a compile worker: {}", program.string());
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) cannot_start(program, errno);
@@ -89,17 +92,46 @@ std::optional<Reply> WorkerProcess::ask(const Request& request, const Image* ima
 
 std::optional<Reply> WorkerProcess::exchange(std::string_view message) const {
   if (!send_frame(socket_, message)) return {};
+  wait_for_answer();
   const std::optional<std::string> answer = receive_frame(socket_);
   if (!answer) return {};
+  // The worker sees the same CUVEE_LOG, but has no standard error of ours to write to.
+  std::istringstream output(take_output());
+  for (std::string line; std::getline(output, line);) {
+    constexpr std::string_view kPrefix = "cuvee: ";
+    log::info("{}", line.starts_with(kPrefix) ? line.substr(kPrefix.size()) : line);
+  }
   return decode<Reply>(*answer);
 }
 
-std::string WorkerProcess::last_words() const {
+void WorkerProcess::wait_for_answer() const {
+  using namespace std::chrono;
+  const auto deadline = steady_clock::now() + time_limit_;
+  pollfd socket{.fd = socket_.get(), .events = POLLIN};
+  for (;;) {
+    const auto left = std::max(ceil<milliseconds>(deadline - steady_clock::now()), milliseconds(0));
+    const int ready = poll(&socket, 1, static_cast<int>(left.count()));
+    if (ready == 0) {
+      fail(ErrorKind::internal, "the compile worker gave no answer in {} s.", ceil<seconds>(time_limit_).count());
+    }
+    if (ready > 0 || errno != EINTR) return;
+  }
+}
+
+// Only the end of it, and only while the worker is not writing.
+std::string WorkerProcess::take_output() const {
   constexpr off_t kEnough = 2000;
+  const off_t size = lseek(output_.get(), 0, SEEK_CUR);
+  if (size <= 0) return {};
   std::string text(kEnough, '\0');
-  const off_t start = std::max<off_t>(lseek(output_.get(), 0, SEEK_END) - kEnough, 0);
-  text.resize(std::max<ssize_t>(pread(output_.get(), text.data(), text.size(), start), 0));
+  text.resize(std::max<ssize_t>(pread(output_.get(), text.data(), kEnough, std::max<off_t>(size - kEnough, 0)), 0));
+  if (ftruncate(output_.get(), 0) == 0) lseek(output_.get(), 0, SEEK_SET);
   text.resize(text.find_last_not_of('\n') + 1);
+  return text;
+}
+
+std::string WorkerProcess::last_words() const {
+  const std::string text = take_output();
   return text.empty() ? "it was killed, perhaps for lack of memory" : text;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -14,9 +15,9 @@ namespace cuvee::jit {
 // its children, or ignore them. tools/cuvee-worker/detach.cpp is the other half of that.
 class WorkerProcess {
  public:
-  explicit WorkerProcess(const std::filesystem::path& program);
+  WorkerProcess(const std::filesystem::path& program, std::chrono::milliseconds time_limit);
 
-  // Empty if the worker ended first. `image` is null for the tasks that have none.
+  // Empty if the worker ended first. Throws if it takes longer than its limit. `image` is null for a task without one.
   std::optional<Reply> ask(const Request& request, const Image* image);
 
   // Why it ended, as far as it could say.
@@ -26,9 +27,12 @@ class WorkerProcess {
 
  private:
   std::optional<Reply> exchange(std::string_view message) const;
+  void wait_for_answer() const;
+  std::string take_output() const;
 
   Descriptor socket_;
   Descriptor output_;
+  std::chrono::milliseconds time_limit_;
   Hash last_image_;
 };
 

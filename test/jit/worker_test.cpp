@@ -4,6 +4,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include "jit/fixture.h"
 #include "jit/protocol.h"
 #include "jit/worker_pool.h"
+#include "jit/worker_process.h"
 
 namespace cuvee::jit {
 namespace {
@@ -158,6 +160,24 @@ TEST_CASE_METHOD(WorkerFixture, "a worker that crashes fails that kernel alone, 
   CHECK_THAT(error.what(), ContainsSubstring("kernel padded") && ContainsSubstring("Assertion failed"));
   write_worker("");
   CHECK(works(compiler));
+}
+
+TEST_CASE_METHOD(WorkerFixture, "a worker that hangs fails its task") {
+  write_worker("exec 3<&0; cat <&3 >/dev/null & exit");
+  WorkerPool pool(options.worker, 1, std::chrono::milliseconds(10));
+  CHECK_THAT(error_of([&] { pool.run({.task = Task::identify}); }).what(), ContainsSubstring("no answer"));
+}
+
+TEST_CASE_METHOD(WorkerFixture, "a worker ends when it is hung up on, even in the middle of a task") {
+  // Writing the dump to a pipe that nobody reads never ends.
+  REQUIRE(mkfifo((folder / "stuck.ptx").c_str(), 0600) == 0);
+  const Image module = image("fatbin/sample.ptx");
+  std::optional<WorkerProcess> process(std::in_place, options.worker, std::chrono::seconds(1));
+  const Request request{.task = Task::compile, .kernel = "scale", .target = "gfx1100", .dump_stem = folder / "stuck"};
+  CHECK_THROWS_AS(process->ask(request, &module), Error);
+  const Descriptor worker = watch(find_worker());
+  process.reset();
+  CHECK(ends(worker));
 }
 
 TEST_CASE_METHOD(WorkerFixture, "a missing worker is named") {

@@ -175,6 +175,10 @@ class Compile(CommandTest):
     def test_an_unknown_kernel_gets_the_nearest_names(self):
         self.assertRegex(self.compile(SAMPLES / "sample.ptx", "--kernel", "pad", status=1).stderr, r"It has padded\.")
 
+    def test_the_debug_log_shows_a_worker_starting(self):
+        arguments = ["compile", SAMPLES / "sample.ptx", "--arch", "gfx1100", "--kernel", "scale", "-o", "out"]
+        self.assertIn("starting a compile worker", self.cuvee(*arguments, CUVEE_LOG="debug").stderr)
+
     def test_the_input_is_never_overwritten(self):
         (self.folder / "k.ptx").write_text(HEADER)
         self.compile("k.ptx", output="./k.ptx", status=2)

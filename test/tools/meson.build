@@ -1,7 +1,3 @@
-if not fs.exists(meson.project_source_root() / 'src/libcuda-impl/api')
-  subdir_done()
-endif
-
 test(
   'command',
   python,
