@@ -200,7 +200,7 @@ class Program:
             self.emit(f"UNROLL({self.pick([1, 1, 1, 2])})")
 
     def counted_loop(self):
-        counter, end = self.fresh("i"), self.fresh("end")
+        counter, end = self.fresh("step"), self.fresh("end")
         bound = self.pick([str(self.random.randint(2, 5)), f"{self.expression('u32', 1)} % 7", "m.uniform % 5 + 1"])
         self.maybe_unroll()
         with self.block(f"for (i32 {counter} = 0, {end} = {bound}; {counter} < {end}; ++{counter})", loop=True):
