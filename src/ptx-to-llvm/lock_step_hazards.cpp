@@ -86,6 +86,7 @@ bool may_spin(const Cycle& cycle) {
   auto pending = llvm::map_to_vector(exiting, [](BasicBlock* block) -> Value* { return block->getTerminator(); });
   llvm::DenseSet<Value*> seen;
   bool follows_branches = false;
+  bool follows_stores = false;
   while (!pending.empty()) {
     Value* value = pending.pop_back_val();
     if (!is_made_in(cycle, value) || !seen.insert(value).second) continue;
@@ -94,11 +95,22 @@ bool may_spin(const Cycle& cycle) {
     if (is_retry_test(cycle, instruction)) continue;
     llvm::append_range(pending, instruction.operand_values());
 
+    // The value can also come through memory, as it does through the stack under -G.
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+    const bool reloads = load != nullptr && !llvm::is_contained({kConstant, kGlobal}, load->getPointerAddressSpace());
+    if (reloads && !std::exchange(follows_stores, true)) {
+      for (BasicBlock* block : cycle.blocks()) {
+        for (Instruction& other : *block) {
+          if (llvm::isa<llvm::StoreInst>(other)) pending.push_back(other.getOperand(0));
+        }
+      }
+    }
+
     // A flag that is set on one path through the loop depends on the branches in it.
     const bool merges = llvm::isa<llvm::PHINode>(instruction) &&
                         llvm::count_if(llvm::predecessors(instruction.getParent()),
                                        [&](const BasicBlock* block) { return cycle.contains(block); }) > 1;
-    if (merges && !std::exchange(follows_branches, true)) {
+    if ((merges || reloads) && !std::exchange(follows_branches, true)) {
       for (BasicBlock* block : cycle.blocks()) pending.push_back(block->getTerminator());
     }
   }

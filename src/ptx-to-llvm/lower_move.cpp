@@ -64,7 +64,10 @@ Value* is_constant(Lowering& op, Value* address) {
 
 Value* is_in_space(Lowering& op, ptx::Space space) {
   Builder& b = op.builder();
-  Value* address = b.CreateZExt(op.read(1), b.getInt64Ty());
+  // The instruction has no type, and takes a register of either size.
+  ptx::Operand source = op.operand(1);
+  source.type = ptx::Type::u64;
+  Value* address = op.read(source);
   const auto in_window = [&](llvm::Intrinsic::ID test) {
     return b.CreateIntrinsic(test, {}, {b.CreateIntToPtr(address, b.getPtrTy(kGeneric))});
   };

@@ -6,11 +6,17 @@
 #   kernels  false if it launches none
 cuda_programs = {
   'algorithms': {},
+  'block_cooperation': {'flags': '-arch=sm_80'},
+  'calls': {},
+  'calls_debug': {'source': 'calls.cu', 'flags': ['-G', '-Xptxas=--suppress-stack-size-warning']},
   'failures': {'gpus': []},
   'failures_without_ptx': {'source': 'failures.cu', 'flags': '-gencode=arch=compute_90,code=sm_90', 'gpus': []},
   'kernel_features': {},
   'kernel_features_shared_cudart': {'source': 'kernel_features.cu', 'flags': '--cudart=shared'},
+  'printing': {},
   'ptx_text': {'source': 'ptx_text.cpp', 'flags': ['--cudart=none', '-lcuda']},
+  'waiting_lanes': {},
+  'waiting_lanes_debug': {'source': 'waiting_lanes.cu', 'flags': '-G'},
 }
 
 foreach mode : ['none', 'speed', 'balance', 'size']

@@ -1,0 +1,154 @@
+// Lanes of one warp that wait for each other, which works on NVIDIA's GPUs since Volta.
+
+#include <cuda/atomic>
+
+#include "check.h"
+
+namespace {
+
+constexpr int kThreads = 80;  // the last warp is half empty
+constexpr unsigned kAll = ~0U;
+
+using check::DeviceArray;
+
+template <class Value>
+std::vector<int> for_each_thread(int threads, Value value) {
+  std::vector<int> values(threads);
+  for (int thread = 0; thread < threads; ++thread) values[thread] = value(thread);
+  return values;
+}
+
+__device__ __noinline__ void lock(int* mutex) {
+  while (atomicCAS(mutex, 0, 1) != 0) {
+  }
+  __threadfence();
+}
+
+__device__ __noinline__ void unlock(int* mutex) {
+  __threadfence();
+  atomicExch(mutex, 0);
+}
+
+// state is three locks, then the three sums that they guard.
+__global__ void add_under_lock(int* state) {
+  for (int round = 0; round < 2; ++round) {
+    const int which = (threadIdx.x + round) % 3;
+    lock(&state[which]);
+    volatile int* sum = &state[3 + which];
+    *sum = *sum + threadIdx.x;
+    unlock(&state[which]);
+  }
+}
+
+void lanes_take_turns_at_a_spin_lock() {
+  DeviceArray<int> state(std::vector<int>(6));
+  add_under_lock<<<2, kThreads>>>(state);
+  std::vector<int> expected(6);
+  for (int thread = 0; thread < kThreads; ++thread) {
+    for (int round = 0; round < 2; ++round) expected[3 + (thread + round) % 3] += 2 * thread;
+  }
+  CHECK(check::same(state.read(), expected));
+}
+
+// After the lock, the lanes must come together again for the barrier and the shuffle.
+__global__ void ticket_lock_then_barrier(int* out) {
+  __shared__ int next, serving, total;
+  if (threadIdx.x == 0) next = serving = total = 0;
+  __syncthreads();
+  cuda::atomic_ref<int, cuda::thread_scope_block> turn(serving);
+  const int ticket = atomicAdd(&next, 1);
+  while (turn.load(cuda::memory_order_acquire) != ticket) {
+  }
+  total += threadIdx.x;
+  turn.store(ticket + 1, cuda::memory_order_release);
+  __syncthreads();
+  out[threadIdx.x] =
+      total + 10000 * __shfl_xor_sync(kAll, threadIdx.x, 1) + 1000000 * __syncthreads_count(threadIdx.x < 7);
+}
+
+void barriers_and_shuffles_still_work_after_a_lock() {
+  DeviceArray<int> out(kThreads);
+  ticket_lock_then_barrier<<<1, kThreads>>>(out);
+  const auto expected = [](int thread) { return kThreads * (kThreads - 1) / 2 + 10000 * (thread ^ 1) + 7000000; };
+  CHECK(check::same(out.read(), for_each_thread(kThreads, expected)));
+}
+
+// Whichever side a wave runs first, it has to wait for the other.
+__global__ void hand_over(volatile int* flags) {
+  if (threadIdx.x == 3) {
+    flags[0] = 5;
+    while (flags[1] == 0) {
+    }
+    flags[2] = flags[1] * 2;
+  } else if (threadIdx.x == 20) {
+    while (flags[0] == 0) {
+    }
+    flags[1] = flags[0] + 1;
+  }
+}
+
+void two_sides_of_a_branch_signal_each_other() {
+  DeviceArray<int> flags(std::vector<int>(3));
+  hand_over<<<1, 32>>>(flags);
+  CHECK(check::same(flags.read(), {5, 6, 12}));
+}
+
+__global__ void meet_from_two_branches(int* out, const int* in) {
+  __shared__ int exchange[64];
+  const int thread = threadIdx.x;
+  if (thread % 32 >= 30) {
+    out[thread] = -1;
+    return;
+  }
+  if (thread % 2 == 0) {
+    exchange[thread] = __shfl_xor_sync(kAll, in[thread] * 3, 1);
+    __syncwarp();
+    out[thread] = exchange[thread + 1] + 1000 * __popc(__ballot_sync(kAll, true));
+  } else {
+    const int partner = __shfl_xor_sync(kAll, in[thread] + 7, 1);
+    atomicExch(&exchange[thread], -partner);
+    __syncwarp();
+    atomicExch(&out[thread], exchange[thread - 1] * __popc(__ballot_sync(kAll, thread % 32 < 10)));
+  }
+}
+
+void lanes_meet_from_different_branches() {
+  const auto in = check::random_values<int>(64, 0, 100);
+  DeviceArray<int> out(64);
+  meet_from_two_branches<<<1, 64>>>(out, DeviceArray<int>(in));
+  const auto expected = [&](int thread) {
+    constexpr int kVotes = 15 + 5;
+    if (thread % 32 >= 30) return -1;
+    return thread % 2 == 0 ? -in[thread] * 3 + 1000 * kVotes : (in[thread] + 7) * kVotes;
+  };
+  CHECK(check::same(out.read(), for_each_thread(64, expected)));
+}
+
+// The low half has a meeting of its own first, with the same instruction that the high half is already waiting in.
+__global__ void meet_with_different_masks(int* out) {
+  const int lane = threadIdx.x;
+  if (lane < 16) {
+    const int half = __shfl_sync(0xffff, lane * 2, 15 - lane);
+    atomicExch(&out[lane], __shfl_sync(kAll, half, 31 - lane));
+  } else {
+    out[lane] = __shfl_sync(kAll, lane + 100, 31 - lane);
+  }
+}
+
+void a_meeting_waits_for_its_own_mask() {
+  DeviceArray<int> out(32);
+  meet_with_different_masks<<<1, 32>>>(out);
+  CHECK(
+      check::same(out.read(), for_each_thread(32, [](int lane) { return lane < 16 ? 131 - lane : (lane - 16) * 2; })));
+}
+
+}  // namespace
+
+int main() {
+  lanes_take_turns_at_a_spin_lock();
+  barriers_and_shuffles_still_work_after_a_lock();
+  two_sides_of_a_branch_signal_each_other();
+  lanes_meet_from_different_branches();
+  a_meeting_waits_for_its_own_mask();
+  return check::summary();
+}
