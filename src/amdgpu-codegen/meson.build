@@ -18,6 +18,7 @@ amdgpu_codegen_dep = declare_dependency(
     'fatal_errors.cpp',
     'index_local_arrays.cpp',
     'link.cpp',
+    'pad_traps.cpp',
     'pipeline.cpp',
     dependencies: amdgpu_codegen_needs,
   ),

@@ -101,6 +101,24 @@ TEST_CASE_METHOD(Fixture, "a small local array stays in registers when a byte of
   CHECK_THAT(print_ir(*optimized_with_shift(1)), ContainsSubstring("getelementptr i8, ptr addrspace(5)"));
 }
 
+TEST_CASE_METHOD(Fixture, "a kernel may trap in several places") {
+  const auto module = optimized(R"(
+    define amdgpu_kernel void @fussy(ptr addrspace(1) %out, i32 %which) {
+      switch i32 %which, label %fine [i32 1, label %first  i32 2, label %second]
+    first:
+      store volatile i8 1, ptr addrspace(1) %out
+      call void @llvm.trap()
+      unreachable
+    second:
+      store volatile i32 2, ptr addrspace(1) %out
+      call void @llvm.trap()
+      unreachable
+    fine:
+      ret void
+    })");
+  CHECK_THAT(generator.disassemble(generator.emit_code_object(*module)), ContainsSubstring("s_trap 2"));
+}
+
 TEST_CASE_METHOD(Fixture, "emitted assembly assembles to the same code") {
   const std::string direct = generator.emit_code_object(*optimized(kAddCounter));
   const std::string assembled = generator.assemble(generator.emit_assembly(*optimized(kAddCounter)), "k.s");
