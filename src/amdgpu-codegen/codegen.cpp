@@ -10,7 +10,9 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "amdgpu-codegen/carry_fold.h"
 #include "amdgpu-codegen/fatal_errors.h"
+#include "amdgpu-codegen/late_passes.h"
 #include "amdgpu-codegen/link.h"
 #include "amdgpu-codegen/pipeline.h"
 #include "support/error.h"
@@ -75,6 +77,9 @@ std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeG
   llvm::SmallString<0> bytes;
   run_llvm(module.getContext(), [&] {
     llvm::raw_svector_ostream stream(bytes);
+    for (const llvm::Function& function : module) {
+      if (!function.isDeclaration()) disable_carry_fold(machine, function);
+    }
     llvm::legacy::PassManager passes;
     if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) llvm::reportFatalInternalError("no code emitter");
     passes.run(module);
@@ -103,6 +108,10 @@ void CodeGenerator::optimize(llvm::Module& module) {
          llvm::StringRef(findings).take_front(kEnough).rtrim().str());
   }
   run_llvm(module.getContext(), [&] { run_pipeline(*machine_, module); });
+  for (llvm::Function& function : module) {
+    select_saturating_conversions(function);
+    drop_repeated_flushes(function);
+  }
 }
 
 std::string CodeGenerator::emit_code_object(llvm::Module& module) {

@@ -29,7 +29,7 @@ void adopt(llvm::Function& function, const llvm::Function& kernel) {
   function.setLinkage(llvm::GlobalValue::InternalLinkage);
   function.setDoesNotRecurse();
   function.addFnAttr(llvm::Attribute::NullPointerIsValid);
-  for (const char* name : {"target-cpu", "uniform-work-group-size", "denormal-fp-math-f32"}) {
+  for (const char* name : {"target-cpu", "uniform-work-group-size", "amdgpu-ieee", "denormal-fp-math-f32"}) {
     if (kernel.hasFnAttribute(name)) function.addFnAttr(kernel.getFnAttribute(name));
   }
 }

@@ -1,5 +1,7 @@
 #include "ptx-to-llvm/floats.h"
 
+#include <llvm/IR/PatternMatch.h>
+
 #include "ptx-to-llvm/denormals.h"
 #include "ptx-to-llvm/integers.h"
 
@@ -74,6 +76,12 @@ Value* scale(Builder& builder, Value* value, Value* exponent) {
 Value* saturate(Builder& builder, Value* value) {
   Value* positive = builder.CreateBinaryIntrinsic(Intrinsic::maximumnum, value, float_like(value, 0));
   return builder.CreateBinaryIntrinsic(Intrinsic::minimumnum, positive, float_like(value, 1));
+}
+
+bool is_saturated(Value* value) {
+  using namespace llvm::PatternMatch;
+  const auto positive = m_Intrinsic<Intrinsic::maximumnum>(m_Value(), m_PosZeroFP());
+  return match(value, m_Intrinsic<Intrinsic::minimumnum>(positive, m_FPOne()));
 }
 
 Value* rectify(Builder& builder, Value* value) {

@@ -42,6 +42,7 @@ llvm::Value* scale(Builder& builder, llvm::Value* value, llvm::Value* exponent);
 
 // .sat: to [+0, 1], and NaN to +0.
 llvm::Value* saturate(Builder& builder, llvm::Value* value);
+bool is_saturated(llvm::Value* value);
 
 // .relu: what has its sign set to +0, and NaN to the canonical one.
 llvm::Value* rectify(Builder& builder, llvm::Value* value);

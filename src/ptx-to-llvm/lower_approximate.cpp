@@ -1,7 +1,6 @@
 // The .approx and .full forms. The GPU's f32 reciprocal, roots, logarithm and exponential are good to one ulp and flush
 // denormals in either mode, so with .ftz each is one instruction, and without it the argument is scaled.
 #include <llvm/IR/IntrinsicsAMDGPU.h>
-#include <llvm/IR/MDBuilder.h>
 
 #include <numbers>
 
@@ -112,26 +111,36 @@ Value* function(Lowering& op) {
   });
 }
 
+// The manual counts on the reciprocal of a divisor past 2^126 being flushed, with or without .ftz.
+Value* times_reciprocal(Builder& builder, Value* a, Value* b) {
+  Value* inverse = builder.CreateUnaryIntrinsic(Intrinsic::amdgcn_rcp, b);
+  return builder.CreateFMul(a, llvm::isa<llvm::Constant>(b) ? flush_in_code(builder, inverse) : inverse);
+}
+
+Value* fast_quotient(Builder& builder, bool ftz, Value* a, Value* b) {
+  if (ftz) return times_reciprocal(builder, a, b);
+  Value* denormal = is_below(builder, b, 0x1p-126);
+  Value* scaled = multiply_if(builder, denormal, a, 0x1p24);
+  return times_reciprocal(builder, scaled, multiply_if(builder, denormal, b, 0x1p24));
+}
+
+// This is not an fdiv marked as less accurate, because LLVM would merge that with an exact one of the same operands.
+Value* full_range_quotient(Builder& builder, bool ftz, Value* a, Value* b) {
+  if (ftz) {
+    Value* huge = builder.CreateNot(is_below(builder, b, 0x1p96));
+    return multiply_if(builder, huge, times_reciprocal(builder, a, multiply_if(builder, huge, b, 0x1p-32)), 0x1p-32);
+  }
+  const Split x = split(builder, a), y = split(builder, b);
+  Value* quotient = times_reciprocal(builder, x.mantissa, y.mantissa);
+  return scale(builder, quotient, builder.CreateSub(x.exponent, y.exponent));
+}
+
 Value* divide(Lowering& op) {
-  Builder& builder = op.builder();
   const Flush flush(op, op.type());
   Value* a = flush.at_arithmetic(op.read(1));
   Value* b = flush.at_arithmetic(op.read(2));
-  const bool by_constant = llvm::isa<llvm::Constant>(b);
-  Value* quotient = nullptr;
-  if (op.has(Mod::full)) {
-    quotient = builder.CreateFDiv(a, b, "", llvm::MDBuilder(builder.getContext()).createFPMath(2.5F));
-  } else {
-    if (!op.has(Mod::ftz)) {
-      Value* denormal = is_below(builder, b, 0x1p-126);
-      a = multiply_if(builder, denormal, a, 0x1p24);
-      b = multiply_if(builder, denormal, b, 0x1p24);
-    }
-    // The manual counts on the reciprocal of a divisor past 2^126 being flushed, with or without .ftz.
-    Value* inverse = builder.CreateUnaryIntrinsic(Intrinsic::amdgcn_rcp, b);
-    quotient = builder.CreateFMul(a, by_constant ? flush_in_code(builder, inverse) : inverse);
-  }
-  return by_constant ? flush.now(quotient) : flush.at_arithmetic(quotient);
+  Value* quotient = (op.has(Mod::full) ? full_range_quotient : fast_quotient)(op.builder(), op.has(Mod::ftz), a, b);
+  return llvm::isa<llvm::Constant>(b) ? flush.now(quotient) : flush.at_arithmetic(quotient);
 }
 
 }  // namespace

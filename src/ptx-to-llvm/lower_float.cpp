@@ -40,7 +40,9 @@ bool may_fold(Opcode opcode, const Values& sources) {
     case Opcode::mul:
     case Opcode::div: return std::ranges::any_of(sources, is_unit);
     case Opcode::fma:
-    case Opcode::mad: return std::ranges::any_of(sources, is_zero) && (is_unit(sources[0]) || is_unit(sources[1]));
+    case Opcode::mad:
+      if (llvm::isa<llvm::Constant>(sources[0]) && llvm::isa<llvm::Constant>(sources[1])) return true;
+      return is_zero(sources[2]) && (is_unit(sources[0]) || is_unit(sources[1]));
     default: return false;
   }
 }
@@ -73,7 +75,7 @@ Value* compute_bfloat(Builder& builder, Opcode opcode, const Values& x) {
 Value* arithmetic(Lowering& op) {
   Builder& builder = op.builder();
   const Opcode opcode = op.opcode();
-  if (op.has(Mod::oob)) op.refuse(".oob belongs to tensor maps, which cuvee does not support");
+  if (op.has(Mod::oob)) op.refuse("tensor maps, whose NaN .oob tests for, are not supported");
   const Rounding rounding = read_rounding(op);
   const Flush flush(op, op.type());
 
@@ -106,12 +108,9 @@ Value* extreme_of_two(Builder& builder, Intrinsic::ID extreme, bool keeps_nan, V
       return reinterpret(builder, builder.CreateLShr(to_bits(builder, wide), 16), builder.getBFloatTy());
     });
   }
-  if (!keeps_nan) return builder.CreateBinaryIntrinsic(extreme, a, b);
-  // The promise of no NaN spares the instructions that would quieten one. Where it is broken, the result is not used.
-  llvm::FastMathFlags no_nans;
-  no_nans.setNoNaNs();
-  Value* of_numbers = builder.CreateBinaryIntrinsic(extreme, a, b, no_nans);
-  return builder.CreateSelect(builder.CreateFCmpUNO(a, b), canonical_nan(builder, a), of_numbers);
+  Value* of_numbers = builder.CreateBinaryIntrinsic(extreme, a, b);
+  return keeps_nan ? builder.CreateSelect(builder.CreateFCmpUNO(a, b), canonical_nan(builder, a), of_numbers)
+                   : of_numbers;
 }
 
 // LLVM drops a min or a max with one of these.

@@ -50,6 +50,12 @@ Recipes find_recipes() {
         }
       }
     }
+    for (std::uint8_t mask : by_cost[cost - 1]) {
+      for (std::uint8_t left : kInputTables) {
+        for (std::uint8_t right : kInputTables)
+          offer((left & mask) | (right & ~mask), {select, left, right, mask, cost});
+      }
+    }
     by_cost.push_back(std::move(found));
   }
   return recipes;
@@ -69,7 +75,10 @@ Value* apply_table(Builder& builder, std::uint8_t table, const std::array<Value*
     case Recipe::Kind::and_: return builder.CreateAnd(left, right);
     case Recipe::Kind::or_: return builder.CreateOr(left, right);
     case Recipe::Kind::xor_: return builder.CreateXor(left, right);
-    default: return select_bits(builder, apply_table(builder, recipe.mask, inputs), left, right);
+    // Of the shapes that select to v_bfi_b32, the optimiser disturbs this one least.
+    default:
+      return builder.CreateXor(
+          builder.CreateAnd(builder.CreateXor(left, right), apply_table(builder, recipe.mask, inputs)), right);
   }
 }
 

@@ -21,9 +21,10 @@ Value* permute(Builder& builder, const Sources& sources, Value* selector) {
   return builder.CreateIntrinsic(llvm::Intrinsic::amdgcn_perm, {}, {sources[1], sources[0], selector});
 }
 
+// The low four nibbles, each in the low half of a byte. The high halves are junk.
 Value* nibbles_to_bytes(Builder& builder, Value* nibbles) {
-  Value* pairs = builder.CreateAnd(builder.CreateOr(builder.CreateShl(nibbles, 8), nibbles), 0x00ff00ff);
-  return builder.CreateAnd(builder.CreateOr(builder.CreateShl(pairs, 4), pairs), 0x0f0f0f0f);
+  Value* pairs = permute(builder, {nibbles, nibbles}, builder.getInt32(0x0c010c00));
+  return builder.CreateOr(builder.CreateShl(pairs, 4), pairs);
 }
 
 // v_perm_b32 can spread the sign of odd bytes only, with selectors 8 to 11.
@@ -32,9 +33,10 @@ Value* spread_signs(Builder& builder, Value* bytes) {
 }
 
 Value* permute_by_any(Builder& builder, const Sources& sources, Value* selector) {
-  Value* picked = permute(builder, sources, nibbles_to_bytes(builder, builder.CreateAnd(selector, 0x7777)));
-  Value* flags = nibbles_to_bytes(builder, builder.CreateLShr(builder.CreateAnd(selector, 0x8888), 3));
-  Value* mask = builder.CreateSub(builder.CreateShl(flags, 8), flags);
+  Value* picked = permute(builder, sources, builder.CreateAnd(nibbles_to_bytes(builder, selector), 0x07070707));
+  // __byte_perm clears the sign flags. If LLVM sees that, all the rest goes away.
+  Value* flags = nibbles_to_bytes(builder, builder.CreateAnd(selector, 0x8888));
+  Value* mask = spread_signs(builder, builder.CreateShl(flags, 4));
   return select_bits(builder, mask, spread_signs(builder, picked), picked);
 }
 

@@ -31,13 +31,23 @@ Value* step(Builder& builder, Rounding rounding, Value* nearest, const Side& exa
     case Rounding::up: result = add_if(exact.above, upwards()); break;
     case Rounding::down: result = add_if(exact.below, builder.CreateNeg(upwards())); break;
     case Rounding::zero:
-    case Rounding::odd:
-      result = add_if(builder.CreateSelect(negative, exact.above, exact.below), integer_like(bits, -1));
-      if (rounding == Rounding::zero) break;
-      result =
-          builder.CreateOr(result, builder.CreateZExt(builder.CreateOr(exact.below, exact.above), bits->getType()));
+    case Rounding::odd: {
+      // Logic on conditions is scalar work, where LLVM would move a select between them into vector registers.
+      Value* inexact = builder.CreateOr(exact.below, exact.above);
+      result = add_if(builder.CreateAnd(inexact, builder.CreateXor(exact.below, negative)), integer_like(bits, -1));
+      if (rounding == Rounding::odd) result = builder.CreateOr(result, builder.CreateZExt(inexact, bits->getType()));
+    }
   }
   return builder.CreateBitCast(result, nearest->getType());
+}
+
+Side only_if(Builder& builder, Value* condition, const Side& side) {
+  return {builder.CreateAnd(side.below, condition), builder.CreateAnd(side.above, condition)};
+}
+
+// Of a result that was cut towards zero.
+Side further_from_zero(Builder& builder, Value* inexact, Value* negative) {
+  return only_if(builder, inexact, {negative, builder.CreateNot(negative)});
 }
 
 Side compare(Builder& builder, Value* exact, Value* nearest) {
@@ -49,10 +59,15 @@ Side either_of(Builder& builder, const Side& first, const Side& second) {
 }
 
 // The side of a * b from c. One fma gives it even if the difference underflows: that leaves a zero of the right
-// sign, while two terms that cancel leave +0.
-Side compare_product(Builder& builder, Value* a, Value* b, Value* c) {
-  const auto is_negative = [&](Value* value) { return builder.createIsFPClass(value, llvm::fcNegative); };
-  return {is_negative(fused(builder, a, b, builder.CreateFNeg(c))),
+// sign, while two terms that cancel leave +0. So if the product can be -0 while c is +0, `minus_c` must be +0 too.
+Side compare_product(Builder& builder, Value* a, Value* b, Value* c, Value* minus_c = nullptr) {
+  // LLVM 22 believes that fma(x, x, y) is never -0. Taking the mantissa hides the fma from it, and keeps the sign.
+  const bool may_be_square = !llvm::isa<llvm::Constant>(a) && !llvm::isa<llvm::Constant>(b);
+  const auto is_negative = [&](Value* value) {
+    if (may_be_square) value = builder.CreateUnaryIntrinsic(llvm::Intrinsic::amdgcn_frexp_mant, value);
+    return builder.createIsFPClass(value, llvm::fcNegative);
+  };
+  return {is_negative(fused(builder, a, b, minus_c ? minus_c : builder.CreateFNeg(c))),
           is_negative(fused(builder, builder.CreateFNeg(a), b, c))};
 }
 
@@ -70,11 +85,10 @@ Side compare_moderate_fma(Builder& builder, Value* a, Value* b, Value* c, Value*
   Value* minus_c = builder.CreateFNeg(c);
   Value* rest = builder.CreateFAdd(nearest, minus_c);
   Value* error = error_of_sum(builder, nearest, minus_c, rest);
-  const Side plain = compare_product(builder, a, b, rest);
+  const Side plain = compare_product(builder, a, b, rest, builder.CreateFSub(c, nearest));
   const Side corrected = compare(builder, fused(builder, a, b, builder.CreateFNeg(rest)), error);
-  Value* has_error = builder.CreateFCmpONE(error, float_like(error, 0));
-  return {builder.CreateSelect(has_error, corrected.below, plain.below),
-          builder.CreateSelect(has_error, corrected.above, plain.above)};
+  // The error is NaN after an overflow.
+  return either_of(builder, corrected, only_if(builder, builder.CreateFCmpUEQ(error, float_like(error, 0)), plain));
 }
 
 // Scales the product to about 1. A term that is more than `reach` bits below the other counts only by its sign, so it
@@ -90,12 +104,32 @@ Side compare_any_fma(Builder& builder, Value* a, Value* b, Value* c, Value* near
   Value* scaled_nearest = scale(builder, nearest, builder.CreateNeg(exponent));
   const Side side = compare_moderate_fma(builder, x.mantissa, y.mantissa, scaled_c, scaled_nearest);
   Value* has_product = builder.CreateFCmpONE(builder.CreateFMul(x.mantissa, y.mantissa), float_like(a, 0));
-  return {builder.CreateAnd(side.below, has_product), builder.CreateAnd(side.above, has_product)};
+  return only_if(builder, has_product, side);
 }
 
 bool is_moderate_constant(const Value* value) {
   const auto* constant = llvm::dyn_cast<llvm::ConstantFP>(value);
   return constant && constant->getValue().isNormal() && std::abs(ilogb(constant->getValue())) <= 40;
+}
+
+// Whether a * b + c is between c and 1.5 * c, with c positive. expf() finds its exponent with such an fma.
+bool adds_little(Value* a, Value* b, Value* c) {
+  using namespace llvm::PatternMatch;
+  while (const auto* cast = llvm::dyn_cast<llvm::BitCastInst>(a)) a = cast->getOperand(0);
+  const llvm::APFloat *factor = nullptr, *addend = nullptr;
+  return a->getType() == b->getType() && is_saturated(a) && match(b, m_APFloat(factor)) &&
+         match(c, m_APFloat(addend)) && is_moderate_constant(c) && !factor->isNegative() &&
+         factor->convertToDouble() <= addend->convertToDouble() / 2;
+}
+
+// Then taking c away again is exact, and the sign is known.
+Value* rounded_little_fma(Builder& builder, Rounding rounding, Value* a, Value* b, Value* c) {
+  Value* nearest = fused(builder, a, b, c);
+  const Side exact = compare_product(builder, a, b, builder.CreateFSub(nearest, c));
+  Value* bits = to_bits(builder, nearest);
+  Value* change = rounding == Rounding::up ? builder.CreateZExt(exact.above, bits->getType())
+                                           : builder.CreateSExt(exact.below, bits->getType());
+  return builder.CreateBitCast(builder.CreateAdd(bits, change), nearest->getType());
 }
 
 // Cuts a magnitude to the bits that `type` can hold, so that the conversion is exact.
@@ -107,7 +141,7 @@ Value* cut_integer_to_float(Builder& builder, Rounding rounding, Value* value, b
   Value* inexact = builder.CreateIsNotNull(builder.CreateAnd(magnitude, excess));
   Value* cut = builder.CreateUIToFP(builder.CreateAnd(magnitude, builder.CreateNot(excess)), type);
   Value* negative = is_signed ? builder.CreateIsNeg(value) : builder.getFalse();
-  const Side side = {builder.CreateAnd(inexact, negative), builder.CreateAnd(inexact, builder.CreateNot(negative))};
+  const Side side = further_from_zero(builder, inexact, negative);
   return step(builder, rounding, builder.CreateSelect(negative, builder.CreateFNeg(cut), cut), side);
 }
 
@@ -117,7 +151,7 @@ Value* cut_to_bfloat(Builder& builder, Rounding rounding, Value* value) {
   Value* cut = reinterpret(builder, builder.CreateLShr(bits, 16), builder.getBFloatTy());
   Value* inexact = builder.CreateIsNotNull(builder.CreateAnd(bits, 0xffff));
   Value* negative = builder.CreateIsNeg(bits);
-  const Side side = {builder.CreateAnd(inexact, negative), builder.CreateAnd(inexact, builder.CreateNot(negative))};
+  const Side side = further_from_zero(builder, inexact, negative);
   Value* result = rounding == Rounding::zero ? cut : step(builder, rounding, cut, side);
   return builder.CreateSelect(is_nan(builder, value), canonical_nan(builder, cut), result);
 }
@@ -154,11 +188,12 @@ Value* rounded_product(Builder& builder, Rounding rounding, Value* a, Value* b) 
 }
 
 Value* rounded_fma(Builder& builder, Rounding rounding, Value* a, Value* b, Value* c) {
+  if (rounding == Rounding::nearest) return fused(builder, a, b, c);
+  if (adds_little(a, b, c)) return rounded_little_fma(builder, rounding, a, b, c);
   if (rounding == Rounding::down) {
     return builder.CreateFNeg(rounded_fma(builder, Rounding::up, builder.CreateFNeg(a), b, builder.CreateFNeg(c)));
   }
   Value* nearest = fused(builder, a, b, c);
-  if (rounding == Rounding::nearest) return nearest;
   const auto compare_fma = is_moderate_constant(c) ? compare_moderate_fma : compare_any_fma;
   return step(builder, rounding, nearest, compare_fma(builder, a, b, c, nearest));
 }

@@ -55,6 +55,8 @@ Unit::Unit(llvm::Module& ir, const ptx::Module& source, const ptx::Function& ker
     declared->addFnAttr(llvm::Attribute::NullPointerIsValid);
     declared->addFnAttr("target-cpu", target.name);
     declared->addFnAttr("uniform-work-group-size", "true");
+    // Outside IEEE mode the GPU's min and max treat every NaN as PTX does, with no instructions to quieten it first.
+    declared->addFnAttr("amdgpu-ieee", "false");
     if (flushes_f32_denormals_) declared->addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
     functions_[function] = declared;
   }
