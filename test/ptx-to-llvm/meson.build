@@ -1,0 +1,31 @@
+# The host's references run tens of millions of times.
+instruction_references_lib = static_library(
+  'instruction-references',
+  'host_floats.cpp',
+  'instruction_case.cpp',
+  'reference.cpp',
+  'reference_convert.cpp',
+  'reference_float.cpp',
+  'reference_integer.cpp',
+  'reference_video.cpp',
+  'samples.cpp',
+  cpp_pch: '../../src/pch/std.h',
+  include_directories: test_include,
+  override_options: ['optimization=1'],
+  build_by_default: false,
+  dependencies: [ptx_parser_dep, cuda_headers],
+)
+
+instruction_test = executable(
+  'instruction_test',
+  '../../src/ptx-to-llvm/denormals.cpp',
+  'harness.cpp',
+  'instruction_test.cpp',
+  cpp_pch: '../pch/catch.h',
+  include_directories: test_include,
+  link_with: instruction_references_lib,
+  override_options: test_options,
+  build_by_default: false,
+  dependencies: [support_dep, ptx_parser_dep, cuda_headers, catch_dep, dl_dep],
+)
+test('instructions', instruction_test, depends: products, timeout: 1500)

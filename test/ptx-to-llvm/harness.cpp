@@ -1,0 +1,141 @@
+#include "ptx-to-llvm/harness.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+
+#include "support/files.h"
+#include "support/format.h"
+
+// The indirection expands cuda.h's macros, which give the symbols their versions.
+#define DRIVER(function, ...) DRIVER_SYMBOL(function, __VA_ARGS__)
+#define DRIVER_SYMBOL(symbol, ...) check(#symbol, find<decltype(symbol)>(#symbol)(__VA_ARGS__))
+
+namespace cuvee::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct ScratchFolder {
+  ScratchFolder() {
+    std::string pattern = fs::temp_directory_path() / "cuvee-test-XXXXXX";
+    if (!mkdtemp(pattern.data())) throw std::runtime_error("cannot make " + pattern);
+    path = pattern;
+  }
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+  fs::path path;
+};
+
+const fs::path& scratch_folder() {
+  static const ScratchFolder folder;
+  return folder.path;
+}
+
+fs::path product(std::string_view name) { return own_folder() / ".." / ".." / name; }
+
+void* open_driver() {
+  setenv("CUVEE_SIM", cuvee::format("{},{}", kGpus[0], kGpus[1]).c_str(), 1);
+  setenv("CUVEE_CACHE_DIR", (scratch_folder() / "cache").c_str(), 1);
+  unsetenv("CUDA_VISIBLE_DEVICES");
+  void* library = dlopen(product("libcuda.so.1").c_str(), RTLD_NOW);
+  if (!library) throw DriverError(dlerror());
+  return library;
+}
+
+template <class Function>
+Function* find(const char* symbol) {
+  static void* const library = open_driver();
+  void* address = dlsym(library, symbol);
+  if (!address) throw DriverError(dlerror());
+  return reinterpret_cast<Function*>(address);
+}
+
+void check(const char* call, CUresult result) {
+  if (result == CUDA_SUCCESS) return;
+  const char* name = "an unknown error";
+  find<decltype(cuGetErrorName)>("cuGetErrorName")(result, &name);
+  throw DriverError(cuvee::format("{} returned {}", call, name));
+}
+
+CUcontext context_of(std::string_view gpu) {
+  static std::array<CUcontext, kGpus.size()> contexts{};
+  const int ordinal = std::ranges::find(kGpus, gpu) - kGpus.begin();
+  CUcontext& context = contexts.at(ordinal);
+  if (!context) {
+    CUdevice device = 0;
+    DRIVER(cuInit, 0);
+    DRIVER(cuDeviceGet, &device, ordinal);
+    DRIVER(cuDevicePrimaryCtxRetain, &context, device);
+  }
+  return context;
+}
+
+struct DeviceCopy {
+  DeviceCopy() = default;
+  DeviceCopy(const DeviceCopy&) = delete;
+  ~DeviceCopy() {
+    if (address) find<decltype(cuMemFree)>("cuMemFree_v2")(address);
+  }
+  CUdeviceptr address = 0;
+};
+
+}  // namespace
+
+std::string module_text(std::string_view body) {
+  return cuvee::format(".version 9.0\n.target sm_120a\n.address_size 64\n{}\n", body);
+}
+
+Program::Program(std::string_view gpu, const std::string& ptx) : context_(context_of(gpu)) {
+  CUmodule module = nullptr;
+  DRIVER(cuCtxSetCurrent, static_cast<CUcontext>(context_));
+  DRIVER(cuModuleLoadData, &module, ptx.c_str());
+  module_ = module;
+}
+
+Program::~Program() {
+  find<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent")(static_cast<CUcontext>(context_));
+  find<decltype(cuModuleUnload)>("cuModuleUnload")(static_cast<CUmodule>(module_));
+}
+
+void Program::run(const std::string& kernel, const Launch& launch, std::initializer_list<Argument> arguments) const {
+  CUfunction function = nullptr;
+  DRIVER(cuCtxSetCurrent, static_cast<CUcontext>(context_));
+  DRIVER(cuModuleGetFunction, &function, static_cast<CUmodule>(module_), kernel.c_str());
+
+  std::vector<DeviceCopy> copies(arguments.size());
+  std::vector<void*> parameters;
+  for (const Argument& argument : arguments) {
+    CUdeviceptr& address = copies[parameters.size()].address;
+    parameters.push_back(argument.by_value ? const_cast<void*>(argument.source) : &address);
+    if (argument.by_value) continue;
+    DRIVER(cuMemAlloc, &address, argument.size);
+    DRIVER(cuMemcpyHtoD, address, argument.source, argument.size);
+  }
+
+  const auto& [grid, block, shared_bytes] = launch;
+  DRIVER(cuLaunchKernel, function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes, nullptr,
+         parameters.data(), nullptr);
+  DRIVER(cuStreamSynchronize, nullptr);
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Argument& argument = arguments.begin()[i];
+    if (argument.destination) DRIVER(cuMemcpyDtoH, argument.destination, copies[i].address, argument.size);
+  }
+}
+
+Compiled compile(std::string_view gpu, const std::string& ptx, std::string_view emit) {
+  const fs::path input = scratch_folder() / "module.ptx", output = scratch_folder() / "output";
+  write_file(input, ptx);
+  const std::string command = cuvee::format("'{}' compile '{}' --arch {} --emit {} -o - >'{}' 2>&1",
+                                            product("cuvee").string(), input.string(), gpu, emit, output.string());
+  const bool succeeded = std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor)
+  return {succeeded, read_file(output)};
+}
+
+}  // namespace cuvee::test

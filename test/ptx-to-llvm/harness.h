@@ -1,0 +1,79 @@
+// Runs PTX text on the simulated GPUs, through the driver API of the libcuda.so.1 that was just built.
+//
+//   const auto gpu = GENERATE(from_range(kGpus));
+//   std::vector<std::uint32_t> out(32);
+//   Program(gpu, module_text(".entry k(.param .u64 out, .param .u32 n) {...}")).run("k", {.block = {32}}, {out, 7U});
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace cuvee::test {
+
+inline constexpr std::array<std::string_view, 2> kGpus = {"gfx1030", "gfx1100"};
+
+// `body` after a header for the newest PTX.
+std::string module_text(std::string_view body);
+
+struct Extent {
+  unsigned x = 1, y = 1, z = 1;
+};
+
+struct Launch {
+  Extent grid, block;
+  unsigned dynamic_shared_bytes = 0;
+};
+
+// A vector becomes a pointer to a copy on the GPU, and unless it is const gets the copy back. The rest go by value.
+struct Argument {
+  template <class T>
+  Argument(std::vector<T>& buffer)
+      : source(buffer.data()), destination(buffer.data()), size(buffer.size() * sizeof(T)) {}
+  template <class T>
+  Argument(const std::vector<T>& buffer) : source(buffer.data()), size(buffer.size() * sizeof(T)) {}
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  Argument(const T& value) : source(&value), size(sizeof(T)), by_value(true) {}
+
+  const void* source;
+  void* destination = nullptr;
+  std::size_t size;
+  bool by_value = false;
+};
+
+// The message has the call and the name of its result, such as CUDA_ERROR_NOT_SUPPORTED.
+struct DriverError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A module on one GPU. Whatever fails throws a DriverError. After a fault in a kernel, that GPU runs nothing more.
+class Program {
+ public:
+  Program(std::string_view gpu, const std::string& ptx);
+  Program(const Program&) = delete;
+  ~Program();
+
+  // Compiles the kernel, runs it and waits for it.
+  void run(const std::string& kernel, const Launch& launch, std::initializer_list<Argument> arguments) const;
+
+ private:
+  void* context_;
+  void* module_ = nullptr;
+};
+
+struct Compiled {
+  bool succeeded = false;
+  std::string text;  // the output, or else the messages
+};
+
+// `cuvee compile`, of every kernel in the module. `emit` is "asm" or "ll".
+Compiled compile(std::string_view gpu, const std::string& ptx, std::string_view emit = "asm");
+
+}  // namespace cuvee::test
