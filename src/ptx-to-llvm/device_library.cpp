@@ -36,8 +36,8 @@ void adopt(llvm::Function& function, const llvm::Function& kernel) {
 
 }  // namespace
 
-llvm::Value* call_device_library(Builder& builder, llvm::StringRef name, llvm::Type* result,
-                                 llvm::ArrayRef<llvm::Value*> arguments) {
+llvm::CallInst* call_device_library(Builder& builder, llvm::StringRef name, llvm::Type* result,
+                                    llvm::ArrayRef<llvm::Value*> arguments) {
   const auto types = llvm::map_to_vector(arguments, [](llvm::Value* argument) { return argument->getType(); });
   llvm::FunctionCallee callee = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
       (kPrefix + name).str(), llvm::FunctionType::get(result, types, false));

@@ -6,8 +6,8 @@
 namespace cuvee::translate {
 
 // Calls cuvee_NAME, which must take exactly these types.
-llvm::Value* call_device_library(Builder& builder, llvm::StringRef name, llvm::Type* result,
-                                 llvm::ArrayRef<llvm::Value*> arguments);
+llvm::CallInst* call_device_library(Builder& builder, llvm::StringRef name, llvm::Type* result,
+                                    llvm::ArrayRef<llvm::Value*> arguments);
 
 // Whether this stands for one of them, before they are linked.
 bool is_device_library_function(const llvm::Function& function);

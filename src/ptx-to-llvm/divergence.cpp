@@ -25,10 +25,10 @@ bool varies_by_itself(const Instruction& instruction) {
   }
   const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
   if (call == nullptr || meeting_of(instruction)) return false;
-  return llvm::is_contained<Intrinsic::ID>(
-      {Intrinsic::not_intrinsic, Intrinsic::amdgcn_workitem_id_x, Intrinsic::amdgcn_workitem_id_y,
-       Intrinsic::amdgcn_workitem_id_z, Intrinsic::amdgcn_mbcnt_lo},
-      call->getIntrinsicID());
+  if (call->getIntrinsicID() == Intrinsic::not_intrinsic) return !call->doesNotAccessMemory();
+  return llvm::is_contained<Intrinsic::ID>({Intrinsic::amdgcn_workitem_id_x, Intrinsic::amdgcn_workitem_id_y,
+                                            Intrinsic::amdgcn_workitem_id_z, Intrinsic::amdgcn_mbcnt_lo},
+                                           call->getIntrinsicID());
 }
 
 bool is_about_warp_number(Instruction& instruction) {

@@ -97,7 +97,7 @@ void Frame::lower(const ptx::Instruction& instruction) {
     builder_.CreateCondBr(guard(instruction), guarded, after);
     fall_into(guarded);
   }
-  if (needs_whole_warp(instruction.opcode)) meet(builder_, Meeting::converge, {}, builder_.getInt32(~0U));
+  if (needs_whole_warp(instruction.opcode)) meet_all(builder_, Meeting::converge, {}, true);
   Lowering op(*this, instruction);
   if (!llvm::any_of(kFamilies, [&](auto family) { return family(op); })) op.refuse("cuvee does not implement it");
   op.refuse_unasked_modifiers();

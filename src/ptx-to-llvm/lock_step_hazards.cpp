@@ -121,7 +121,8 @@ bool writes_for_others(const Instruction& instruction) {
   if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction))
     return store->getPointerAddressSpace() != kLocal;
   if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
-    return call->getIntrinsicID() == llvm::Intrinsic::not_intrinsic && !meeting_of(instruction);
+    return call->getIntrinsicID() == llvm::Intrinsic::not_intrinsic && !meeting_of(instruction) &&
+           call->mayWriteToMemory();
   }
   return llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction);
 }
@@ -154,15 +155,27 @@ bool blocks_own_warp(const Cycle& cycle, const Divergence& divergence, const llv
 }
 
 bool can_meet(const Instruction& a, const Instruction& b) {
-  // A matrix instruction needs all its lanes at the same place, and the active lanes are all there already.
-  if (&a == &b || meeting_of(a) != meeting_of(b) || meeting_of(a) == Meeting::converge) return false;
+  if (&a == &b || meeting_of(a) != meeting_of(b) || is_aligned_meeting(a) || is_aligned_meeting(b)) return false;
+  // The active lanes are all there already.
   const auto active_lanes = m_Intrinsic<llvm::Intrinsic::amdgcn_ballot>();
   if (match(members_of(a), active_lanes) || match(members_of(b), active_lanes)) return false;
   return members_of(a) == members_of(b) || !llvm::isa<llvm::Constant>(members_of(a)) ||
          !llvm::isa<llvm::Constant>(members_of(b));
 }
 
+// Whether a side leads, on every path, to an aligned meeting before the join. Then whole warps take that side.
+bool is_taken_by_whole_warps(BasicBlock* fork, const Divergence& divergence) {
+  const BasicBlock* end = divergence.join(fork);
+  for (const BasicBlock* block : llvm::successors(fork)) {
+    for (; block != end && block != nullptr; block = divergence.join(block)) {
+      if (llvm::any_of(*block, is_aligned_meeting)) return true;
+    }
+  }
+  return false;
+}
+
 bool splits_meeting(BasicBlock* fork, const Divergence& divergence) {
+  if (is_taken_by_whole_warps(fork, divergence)) return false;
   using Meetings = llvm::SmallPtrSet<Instruction*, 4>;
   std::vector<Meetings> sides;
   for (BasicBlock* side : llvm::successors(fork)) {

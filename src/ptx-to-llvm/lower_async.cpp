@@ -99,7 +99,11 @@ void arrive(Lowering& op) {
 
 void test_phase(Lowering& op) {
   Builder& b = op.builder();
-  const auto phase_of = [&](Value* state) { return call_device_library(b, "mbarrier_phase", b.getInt32Ty(), {state}); };
+  const auto phase_of = [&](Value* state) {
+    llvm::CallInst* phase = call_device_library(b, "mbarrier_phase", b.getInt32Ty(), {state});
+    phase->setDoesNotAccessMemory();
+    return phase;
+  };
   llvm::LoadInst* state = b.CreateAlignedLoad(b.getInt64Ty(), mbarrier_address(op, 1), llvm::Align(8));
   state->setAtomic(ordering(op, AtomicOrdering::Acquire), sync_scope(op, Mod::cta));
   Value* awaited = op.has(Mod::parity) ? b.CreateAnd(op.read(2), 1) : phase_of(op.read(2));

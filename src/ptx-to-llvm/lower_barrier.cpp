@@ -23,17 +23,17 @@ Value* thread_count(Lowering& op, std::size_t barrier_operand) {
 
 void barrier(Lowering& op) {
   Builder& b = op.builder();
-  op.ignore({Mod::cta, Mod::aligned, Mod::sync, Mod::popc, Mod::or_});
+  op.ignore({Mod::cta, Mod::sync, Mod::popc, Mod::or_});
   const bool reduces = op.has(Mod::red);
   const std::size_t first = reduces ? 1 : 0;
-  Value* const all = b.getInt32(~0U);
+  const bool aligned = op.has(Mod::aligned) || op.opcode() == ptx::Opcode::bar;
   Value* threads = thread_count(op, first);
   if (op.has(Mod::arrive)) {
-    meet(b, Meeting::named_arrive, {op.read(0), threads}, all);
+    meet_all(b, Meeting::named_arrive, {op.read(0), threads}, aligned);
     return;
   }
   if (!reduces && threads == nullptr) {
-    meet(b, Meeting::block_sync, {}, all);
+    meet_all(b, Meeting::block_sync, {}, aligned);
     return;
   }
 
@@ -41,8 +41,8 @@ void barrier(Lowering& op) {
   const bool counts_false = op.has(Mod::and_);
   Value* predicate = reduces ? op.read(3) : b.getFalse();
   Value* vote = b.CreateZExt(counts_false ? b.CreateNot(predicate) : predicate, b.getInt32Ty());
-  Value* count = threads == nullptr ? meet(b, Meeting::block_count, {vote}, all)
-                                    : meet(b, Meeting::named_sync, {op.read(first), threads, vote}, all);
+  Value* count = threads == nullptr ? meet_all(b, Meeting::block_count, {vote}, aligned)
+                                    : meet_all(b, Meeting::named_sync, {op.read(first), threads, vote}, aligned);
   if (!reduces) return;
   op.write(0, op.type() != ptx::Type::pred ? count : counts_false ? b.CreateIsNull(count) : b.CreateIsNotNull(count));
 }
@@ -50,7 +50,7 @@ void barrier(Lowering& op) {
 // A cluster has one block. Every thread that arrives also waits, so waiting for all of them to wait is enough.
 void cluster_barrier(Lowering& op) {
   op.ignore({Mod::arrive, Mod::aligned, Mod::acquire, Mod::release, Mod::relaxed});
-  if (op.has(Mod::wait)) meet(op.builder(), Meeting::block_sync, {}, op.builder().getInt32(~0U));
+  if (op.has(Mod::wait)) meet_all(op.builder(), Meeting::block_sync, {}, op.has(Mod::aligned));
 }
 
 }  // namespace

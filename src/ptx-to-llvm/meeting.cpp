@@ -10,6 +10,7 @@ namespace {
 using llvm::Value;
 
 constexpr llvm::StringLiteral kPrefix = "meeting.";
+constexpr llvm::StringLiteral kAligned = "aligned";
 
 }  // namespace
 
@@ -22,6 +23,16 @@ Value* meet(Builder& builder, Meeting kind, llvm::ArrayRef<Value*> operands, Val
       llvm::FunctionType::get(builder.getInt32Ty(), types, false));
   llvm::cast<llvm::Function>(callee.getCallee())->setConvergent();
   return builder.CreateCall(callee, arguments);
+}
+
+Value* meet_all(Builder& builder, Meeting kind, llvm::ArrayRef<Value*> operands, bool aligned) {
+  auto* call = llvm::cast<llvm::CallInst>(meet(builder, kind, operands, builder.getInt32(~0U)));
+  if (aligned) call->addFnAttr(llvm::Attribute::get(builder.getContext(), kAligned));
+  return call;
+}
+
+bool is_aligned_meeting(const llvm::Instruction& instruction) {
+  return meeting_of(instruction) && llvm::cast<llvm::CallInst>(instruction).hasFnAttr(kAligned);
 }
 
 std::optional<Meeting> meeting_of(const llvm::Instruction& instruction) {

@@ -38,6 +38,10 @@ constexpr unsigned kMeetingOperands = 3;  // at most
 
 llvm::Value* meet(Builder& builder, Meeting kind, llvm::ArrayRef<llvm::Value*> operands, llvm::Value* members);
 
+// A meeting of the whole warp. PTX's .aligned promises that all its lanes come to it at this very place.
+llvm::Value* meet_all(Builder& builder, Meeting kind, llvm::ArrayRef<llvm::Value*> operands, bool aligned);
+bool is_aligned_meeting(const llvm::Instruction& instruction);
+
 std::optional<Meeting> meeting_of(const llvm::Instruction& instruction);
 llvm::Value* members_of(const llvm::Instruction& meeting);
 

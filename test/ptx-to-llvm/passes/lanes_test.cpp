@@ -83,6 +83,14 @@ TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
     CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 64;")));
     CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, 2;")));
   }
+  SECTION("a branch that an aligned barrier shows to be taken by whole warps") {
+    CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 16;") + "bar.sync 0;"));
+  }
+  SECTION("a block that waits for one mbarrier") {
+    CHECK_FALSE(takes_turns(R"(.shared .b64 ready;
+      spin: mbarrier.try_wait.parity.shared.b64 %p0, [ready], 0; @!%p0 bra spin;
+      st.global.b32 [%rd], %t;)"));
+  }
   SECTION("threads that leave early") {
     CHECK_FALSE(takes_turns(R"(
       setp.gt.u32 %p0, %t, 5; @%p0 bra go; ld.global.b32 %r0, [%rd]; setp.eq.b32 %p1, %r0, %t; @%p1 ret;
