@@ -178,7 +178,7 @@ int main() {
   struct_arguments_keep_their_padding();
   variables_are_shared_by_kernels_and_the_host();
   for (const int count : {1, 1000, 6000}) static_and_dynamic_shared_memory_do_not_overlap(count);
-  each_thread_has_its_own_local_array<300>();
+  each_thread_has_its_own_local_array<700>();
   each_thread_has_its_own_local_array<4000>();
   for (const unsigned threads : {1, 105, 1024}) every_thread_of_a_grid_runs(5, threads);
   for (const dim3 block : {dim3(1, 1, 1), dim3(7, 5, 3), dim3(4, 4, 64), dim3(1, 1024)}) {

@@ -78,7 +78,7 @@ class Installed(Scenario):
         # Installed in one place and used from another, whose name has a space.
         folder = self.folder()
         install = ["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", folder / "first"]
-        subprocess.run(install, check=True)
+        subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
         (folder / "first").rename(folder / "moved here")
         self.command = next(folder.glob("**/bin/cuvee"))
         self.library = next(folder.glob("**/libcuda.so.1")).parent

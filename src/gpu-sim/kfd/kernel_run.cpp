@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "support/format.h"
 
@@ -34,7 +35,7 @@ class KernelRun::Slot final : public Task {
 
  private:
   State run_workgroups(Tasks& spawned) {
-    const std::uint64_t slice_end = executed() + kTimeSlice;
+    const std::uint64_t executed_before = executed();
     while (!run_->stopped_ && !run_->gpu_.halted()) {
       if (!occupied_ && !start_next_workgroup()) break;
       const Progress progress = workgroup_->run(kTimeSlice);
@@ -44,11 +45,14 @@ class KernelRun::Slot final : public Task {
       }
       if (progress != Progress::finished) {
         run_->note_unfinished_slice(progress == Progress::waiting, spawned);
-        return progress == Progress::waiting ? State::waiting : State::busy;
+        // Waves may do real work before they sleep. Polling alone takes the same instructions every time.
+        const std::uint64_t length = executed() - executed_before;
+        const bool repeated = std::exchange(last_slice_length_, length) == length;
+        return progress == Progress::waiting && repeated ? State::waiting : State::busy;
       }
       occupied_ = false;
       run_->slices_since_finish_.store(0, std::memory_order_relaxed);
-      if (executed() >= slice_end) return State::busy;
+      if (executed() - executed_before >= kTimeSlice) return State::busy;
     }
     return State::done;
   }
@@ -66,6 +70,7 @@ class KernelRun::Slot final : public Task {
   std::shared_ptr<KernelRun> run_;
   std::optional<Workgroup> workgroup_;
   bool occupied_ = false;
+  std::uint64_t last_slice_length_ = 0;
 };
 
 KernelRun::KernelRun(Gpu& gpu, const DispatchInfo& info, std::uint64_t resident_limit)

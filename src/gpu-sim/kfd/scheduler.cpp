@@ -17,6 +17,11 @@ using namespace std::chrono_literals;
 constexpr std::chrono::nanoseconds kShortestNap = 20us, kLongestNap = 10ms;
 constexpr int kPausePerNap = 4;
 
+// A kernel that sleeps a fixed number of times looks like one that polls. So it gets this many turns between naps,
+// and the naps stay short.
+constexpr std::size_t kWaitingSlicesPerNap = 256;
+constexpr std::chrono::nanoseconds kLongestNapWithTasks = 2ms;
+
 std::size_t usable_cores() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
@@ -82,7 +87,8 @@ void Scheduler::work() {
   Lock lock(mutex_);
   while (true) {
     poll_queues();
-    const bool all_waiting = waiting_slices_in_a_row_ > ready_.size() + running_slices_.size();
+    const bool all_waiting =
+        waiting_slices_in_a_row_ > std::max(kWaitingSlicesPerNap, ready_.size() + running_slices_.size());
     if (ready_.empty() || all_waiting) {
       rest(lock);
     } else {
@@ -142,7 +148,8 @@ void Scheduler::rest(Lock& lock) {
   }
   const std::chrono::nanoseconds pause = Clock::now() - last_progress_;
   has_poller_ = true;
-  work_.wait_for(lock, std::clamp(pause / kPausePerNap, kShortestNap, kLongestNap));
+  work_.wait_for(lock,
+                 std::clamp(pause / kPausePerNap, kShortestNap, ready_.empty() ? kLongestNap : kLongestNapWithTasks));
   has_poller_ = false;
   waiting_slices_in_a_row_ = 0;
 }

@@ -101,6 +101,13 @@ TEST_CASE("as many workgroups as the card holds make progress together") {
   }
 }
 
+TEST_CASE("workgroups can hand work to each other many times") {
+  const TestGpu& gpu = TestGpu::named("gfx1100");
+  const SharedWord counter(gpu);
+  CHECK(run(test_kernels(gpu).kernel("take_turns"), {{7}}, counter.address(), 7U, 5000U).completed);
+  CHECK(counter.load() == 35000);
+}
+
 TEST_CASE("a workgroup that the card has no room for waits for one to end") {
   const TestGpu& gpu = TestGpu::named("gfx1100");
   const Program program = test_kernels(gpu);

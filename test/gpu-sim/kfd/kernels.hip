@@ -76,6 +76,14 @@ KERNEL meet(u32* arrived, u32 groups) {
   while (__atomic_load_n(arrived, __ATOMIC_ACQUIRE) < groups) __builtin_amdgcn_s_sleep(1);
 }
 
+// The workgroups take turns at adding to a counter, and sleep between their turns.
+KERNEL take_turns(u32* counter, u32 groups, u32 rounds) {
+  for (u32 turn = group(); turn < groups * rounds; turn += groups) {
+    while (__atomic_load_n(counter, __ATOMIC_ACQUIRE) != turn) __builtin_amdgcn_s_sleep(1);
+    __atomic_store_n(counter, turn + 1, __ATOMIC_RELEASE);
+  }
+}
+
 KERNEL meet_without_sleeping(u32* arrived, u32 groups) {
   __atomic_fetch_add(arrived, 1, __ATOMIC_RELAXED);
   while (__atomic_load_n(arrived, __ATOMIC_ACQUIRE) < groups) {

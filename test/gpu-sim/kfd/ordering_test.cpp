@@ -35,6 +35,23 @@ TEST_CASE_METHOD(Fixture, "a packet without the barrier bit overtakes the one be
   CHECK(hsa_queue_load_read_index_scacquire(queue.handle) == 2);
 }
 
+TEST_CASE_METHOD(Fixture, "of two packets that nothing orders, the earlier need not run first") {
+  bool reordered = false;
+  for (int attempt = 0; attempt < 1000 && !reordered; ++attempt) {
+    const TestSignal done(2);
+    for (const std::uint32_t value : {1, 2}) {
+      auto packet = queue.packet(program.kernel("store"), {}, Arguments(word.address(), value));
+      packet.header = packet_header(HSA_PACKET_TYPE_KERNEL_DISPATCH, false);
+      packet.completion_signal = done.handle;
+      const std::uint64_t index = queue.place(&packet);
+      if (value == 2) hsa_signal_store_screlease(queue.handle->doorbell_signal, index);
+    }
+    REQUIRE(queue.wait(done).completed);
+    reordered = word.load() == 1;
+  }
+  CHECK(reordered);
+}
+
 TEST_CASE_METHOD(Fixture, "a packet with the barrier bit waits for the one before it") {
   submit(queue, "await", Arguments(flag.address()), true, {});
   submit(queue, "store", Arguments(word.address(), 1U), true, second_done.handle);
