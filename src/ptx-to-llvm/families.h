@@ -23,26 +23,30 @@ bool lower_barrier(Lowering& op);
 bool lower_warp(Lowering& op);
 bool lower_async(Lowering& op);
 bool lower_video(Lowering& op);
+bool lower_matrix(Lowering& op);
+bool lower_matrix_memory(Lowering& op);
 
 // The most used come first.
 inline constexpr bool (*kFamilies[])(Lowering&) = {
-    lower_move,         // mov, and conversions and tests of addresses
-    lower_memory,       // ld, st and cache hints
-    lower_integer,      // arithmetic, carry chains and dot products
-    lower_float,        // arithmetic with a defined result
-    lower_compare,      // and selection
-    lower_logic,        // and shifts
-    lower_convert,      // cvt and cvt.pack
-    lower_bits,         // counts and fields
-    lower_permute,      // prmt
-    lower_approximate,  // .approx and .full
-    lower_control,      // branches, exits and the stack
-    lower_call,         // direct and indirect
-    lower_atomic,       // and fences
-    lower_barrier,      // of a block
-    lower_warp,         // shuffles, votes and reductions
-    lower_async,        // asynchronous copies and mbarrier
-    lower_video,        // scalar and SIMD
+    lower_move,           // mov, and conversions and tests of addresses
+    lower_memory,         // ld, st and cache hints
+    lower_integer,        // arithmetic, carry chains and dot products
+    lower_float,          // arithmetic with a defined result
+    lower_compare,        // and selection
+    lower_logic,          // and shifts
+    lower_convert,        // cvt and cvt.pack
+    lower_bits,           // counts and fields
+    lower_permute,        // prmt
+    lower_approximate,    // .approx and .full
+    lower_control,        // branches, exits and the stack
+    lower_call,           // direct and indirect
+    lower_atomic,         // and fences
+    lower_barrier,        // of a block
+    lower_warp,           // shuffles, votes and reductions
+    lower_async,          // asynchronous copies and mbarrier
+    lower_video,          // scalar and SIMD
+    lower_matrix,         // products
+    lower_matrix_memory,  // loads, stores and transposition
 };
 
 }  // namespace cuvee::translate

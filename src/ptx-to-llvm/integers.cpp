@@ -1,5 +1,7 @@
 #include "ptx-to-llvm/integers.h"
 
+#include <llvm/IR/IntrinsicsAMDGPU.h>
+
 namespace cuvee::translate {
 
 using llvm::Value;
@@ -63,6 +65,33 @@ Value* extract_field(Builder& builder, Value* value, unsigned first, unsigned co
 Value* select_bits(Builder& builder, Value* mask, Value* ones, Value* zeros) {
   Value* kept = builder.CreateAnd(zeros, builder.CreateNot(mask));
   return builder.CreateOr(builder.CreateAnd(ones, mask), kept);
+}
+
+Value* dot_product(Builder& builder, GpuFamily family, ptx::Type a_type, Value* a, ptx::Type b_type, Value* b,
+                   Value* sum) {
+  namespace Intrinsic = llvm::Intrinsic;
+  const bool of_bytes = ptx::bit_size(a_type) == 8;
+  const bool a_signed = ptx::is_signed(a_type), b_signed = ptx::is_signed(b_type);
+  Value* no_clamp = builder.getFalse();
+  if (!a_signed && !b_signed) {
+    return builder.CreateIntrinsic(of_bytes ? Intrinsic::amdgcn_udot4 : Intrinsic::amdgcn_udot8, {},
+                                   {a, b, sum, no_clamp});
+  }
+  if (family == GpuFamily::rdna3) {
+    return builder.CreateIntrinsic(of_bytes ? Intrinsic::amdgcn_sudot4 : Intrinsic::amdgcn_sudot8, {},
+                                   {builder.getInt1(a_signed), a, builder.getInt1(b_signed), b, sum, no_clamp});
+  }
+  const auto signed_dot = [&](Value* x, Value* y, Value* start) {
+    return builder.CreateIntrinsic(of_bytes ? Intrinsic::amdgcn_sdot4 : Intrinsic::amdgcn_sdot8, {},
+                                   {x, y, start, no_clamp});
+  };
+  if (a_signed && b_signed) return signed_dot(a, b, sum);
+
+  // With its top bit flipped, an unsigned element reads as a signed one plus the lowest signed value.
+  if (a_signed) std::swap(a, b);
+  Value* lowest = builder.getInt32(of_bytes ? 0x80808080 : 0x88888888);
+  Value* biased = signed_dot(builder.CreateXor(a, lowest), b, sum);
+  return builder.CreateSub(biased, signed_dot(lowest, b, builder.getInt32(0)));
 }
 
 }  // namespace cuvee::translate

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ptx-to-llvm/types.h"
+#include "support/gpu_target.h"
 
 namespace cuvee::translate {
 
@@ -28,5 +29,9 @@ llvm::Value* extract_field(Builder& builder, llvm::Value* value, unsigned first,
 
 // The bits of `ones` where `mask` is set, and of `zeros` elsewhere.
 llvm::Value* select_bits(Builder& builder, llvm::Value* mask, llvm::Value* ones, llvm::Value* zeros);
+
+// `sum` plus the products of the elements of two i32. Their types have 8 bits each, or 4.
+llvm::Value* dot_product(Builder& builder, GpuFamily family, ptx::Type a_type, llvm::Value* a, ptx::Type b_type,
+                         llvm::Value* b, llvm::Value* sum);
 
 }  // namespace cuvee::translate

@@ -108,25 +108,8 @@ Value* distance(Lowering& op, Value* a, Value* b) {
 }
 
 Value* dot_4(Lowering& op, Value* a, Value* b, Value* sum) {
-  Builder& builder = op.builder();
-  const bool a_signed = ptx::is_signed(op.type(0));
-  const bool b_signed = ptx::is_signed(op.type(1));
-  Value* no_clamp = builder.getFalse();
-  if (!a_signed && !b_signed) return builder.CreateIntrinsic(Intrinsic::amdgcn_udot4, {}, {a, b, sum, no_clamp});
-  if (op.target().family == GpuFamily::rdna3) {
-    return builder.CreateIntrinsic(Intrinsic::amdgcn_sudot4, {},
-                                   {builder.getInt1(a_signed), a, builder.getInt1(b_signed), b, sum, no_clamp});
-  }
-  const auto signed_dot = [&](Value* x, Value* y, Value* start) {
-    return builder.CreateIntrinsic(Intrinsic::amdgcn_sdot4, {}, {x, y, start, no_clamp});
-  };
-  if (a_signed && b_signed) return signed_dot(a, b, sum);
-
-  // With its top bit flipped, an unsigned byte reads as a signed one that is 128 less.
-  if (a_signed) std::swap(a, b);
-  Value* minus_128s = builder.getInt32(0x80808080);
-  Value* biased = signed_dot(builder.CreateXor(a, minus_128s), b, sum);
-  return builder.CreateSub(biased, signed_dot(minus_128s, b, builder.getInt32(0)));
+  const auto byte_type = [&](unsigned index) { return ptx::is_signed(op.type(index)) ? ptx::Type::s8 : ptx::Type::u8; };
+  return dot_product(op.builder(), op.target().family, byte_type(0), a, byte_type(1), b, sum);
 }
 
 Value* dot_2(Lowering& op, Value* a, Value* b, Value* sum) {

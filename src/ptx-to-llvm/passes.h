@@ -1,5 +1,7 @@
 #pragma once
 
+#include "support/gpu_target.h"
+
 namespace llvm {
 class Function;
 class Module;
@@ -11,6 +13,8 @@ namespace cuvee::translate {
 
 void inline_calls(llvm::Module& module);
 void recover_pointers(llvm::Function& function);
+bool has_deferred_tiles(llvm::Function& function);
+void pair_tiles(llvm::Function& function, const GpuTarget& target);
 void assume_global(llvm::Module& module);
 void interleave_lanes(llvm::Function& function);
 void expand_meetings(llvm::Function& kernel);

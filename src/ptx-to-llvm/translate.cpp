@@ -1,11 +1,13 @@
 #include "ptx-to-llvm/translate.h"
 
 #include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PassInstrumentation.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar/EarlyCSE.h>
 #include <llvm/Transforms/Scalar/InferAddressSpaces.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 
@@ -37,6 +39,7 @@ void run(Pass pass, llvm::Function& function, llvm::TargetMachine& machine) {
   analyses.registerPass([] { return llvm::PassInstrumentationAnalysis(); });
   analyses.registerPass([] { return llvm::DominatorTreeAnalysis(); });
   analyses.registerPass([] { return llvm::AssumptionAnalysis(); });
+  analyses.registerPass([] { return llvm::TargetLibraryAnalysis(); });
   analyses.registerPass([&] { return machine.getTargetIRAnalysis(); });
   pass.run(function, analyses);
 }
@@ -104,6 +107,11 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
 
   inline_calls(*ir);
   for (llvm::Function& function : defined()) recover_values(function, machine);
+  for (llvm::Function& function : defined()) {
+    if (!has_deferred_tiles(function)) continue;
+    run(llvm::EarlyCSEPass(), function, machine);
+    pair_tiles(function, options.target);
+  }
   assume_global(*ir);
   for (llvm::Function& function : defined()) {
     infer_address_spaces(function, machine);

@@ -62,6 +62,16 @@ Value* Warp::shuffle_xor(Value* value, unsigned bits) {
   });
 }
 
+Value* Warp::broadcast_in_quad(Value* value, unsigned place) {
+  Builder& b = builder_;
+  return for_each_word(value, [&](Value* word) {
+    // DPP's quad_perm has two bits to select for each lane.
+    return b.CreateIntrinsic(word->getType(), Intrinsic::amdgcn_update_dpp,
+                             {llvm::PoisonValue::get(word->getType()), word, b.getInt32(place * 0x55), b.getInt32(15),
+                              b.getInt32(15), b.getTrue()});
+  });
+}
+
 // Between the two intrinsics, LLVM runs the code in every lane of the wave.
 Value* Warp::reduce(Value* value, Value* identity, llvm::function_ref<Value*(Value*, Value*)> combine) {
   llvm::Type* type = value->getType();

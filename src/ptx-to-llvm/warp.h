@@ -25,6 +25,9 @@ class Warp {
   // ... or the one whose number differs in `bits`. The last two are much faster than the first.
   llvm::Value* shuffle_xor(llvm::Value* value, unsigned bits);
 
+  // `value` as it is in lane `place` of the four neighbours that this lane is among. It is as fast as those two.
+  llvm::Value* broadcast_in_quad(llvm::Value* value, unsigned place);
+
   // The 32-bit `value` of all active lanes combined. `identity` stands in for the others.
   llvm::Value* reduce(llvm::Value* value, llvm::Value* identity,
                       llvm::function_ref<llvm::Value*(llvm::Value*, llvm::Value*)> combine);

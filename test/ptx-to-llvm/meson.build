@@ -29,3 +29,18 @@ instruction_test = executable(
   dependencies: [support_dep, ptx_parser_dep, cuda_headers, catch_dep, dl_dep],
 )
 test('instructions', instruction_test, depends: products, timeout: 1500)
+
+matrix_test = executable(
+  'matrix_test',
+  'harness.cpp',
+  'matrix/batch.cpp',
+  'matrix/memory_test.cpp',
+  'matrix/mma_test.cpp',
+  'matrix/reference.cpp',
+  cpp_pch: '../pch/catch.h',
+  include_directories: test_include,
+  override_options: test_options,
+  build_by_default: false,
+  dependencies: [ptx_parser_dep, cuda_headers, catch_dep, dl_dep],
+)
+test('matrix instructions', matrix_test, depends: products, timeout: 900)
