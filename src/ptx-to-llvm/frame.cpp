@@ -6,6 +6,7 @@
 
 #include "ptx-to-llvm/families.h"
 #include "ptx-to-llvm/meeting.h"
+#include "ptx-to-llvm/special_registers.h"
 
 namespace cuvee::translate {
 namespace {
@@ -18,6 +19,16 @@ void count_writes(const ptx::Operand& operand, bool written, std::vector<unsigne
   if (operand.is(ptx::OperandKind::reg) && written) ++writes[operand.index];
   if (operand.is(ptx::OperandKind::address)) return;
   for (const ptx::Operand& element : operand.elements) count_writes(element, written, writes);
+}
+
+// LLVM's own alloca takes 32 times the bytes asked for. So PTX's grows down from the end of the lane's scratch memory,
+// towards the frames of calls. An empty one of LLVM's makes the kernel ask for a stack of the context's size.
+Value* open_alloca_stack(Frame& frame) {
+  Builder& builder = frame.builder();
+  Value* end = scratch_size(builder);
+  Value* empty = builder.CreateAlloca(builder.getInt8Ty(), kLocal, builder.CreateLShr(end, 31));
+  builder.CreateStore(empty, frame.allocate(empty->getType(), llvm::Align(4), "keep"), /*isVolatile=*/true);
+  return end;
 }
 
 // These work on the whole warp's registers, with no member mask.
@@ -37,6 +48,7 @@ Frame::Frame(Unit& unit, const ptx::Function& function)
       entry_(new_block("entry")) {
   for (const ptx::Register& reg : body_.registers) registers_.push_back({value_type(ir_.getContext(), reg.type)});
   registers_.push_back({builder_.getInt1Ty()});
+  registers_.push_back({builder_.getInt32Ty()});
   for (const ptx::Label& label : body_.labels) labels_.push_back(label.is_target ? new_block(label.name) : nullptr);
 }
 
@@ -76,6 +88,9 @@ void Frame::find_constant_registers() {
 }
 
 void Frame::receive_parameters() {
+  if (unit_.uses_alloca()) {
+    store_register(alloca_register(), function_.is_kernel ? open_alloca_stack(*this) : std::prev(ir_.arg_end()));
+  }
   if (function_.is_kernel) return;
   for (const ptx::Variable& param : function_.params) {
     builder_.CreateStore(ir_.getArg(param.index), address_of(param));

@@ -20,10 +20,12 @@ class Frame {
   const ptx::Function& function() const { return function_; }
   const ptx::Body& body() const { return body_; }
 
-  // A register's value has the type that it was declared with. The carry flag is one more register.
+  // A register's value has the type that it was declared with. The carry flag and the top of the alloca
+  // stack are two more registers.
   llvm::Value* load_register(std::uint32_t index);
   void store_register(std::uint32_t index, llvm::Value* value, bool sign_extend = false);
   std::uint32_t carry_register() const { return body_.registers.size(); }
+  std::uint32_t alloca_register() const { return carry_register() + 1; }
 
   // In the variable's own address space.
   llvm::Value* address_of(const ptx::Variable& variable);

@@ -106,6 +106,8 @@ void call(Lowering& op, const ptx::Function& callee) {
     if (param.is_unsized) op.refuse("cuvee does not implement parameters without a size");
     arguments.push_back(Passing(op, sources[param.index], param).read());
   }
+  if (callee.has_body && op.unit().uses_alloca())
+    arguments.push_back(op.frame().load_register(op.frame().alloca_register()));
   Value* returned =
       callee.has_body ? b.CreateCall(op.unit().function(callee), arguments) : call_system(op, callee, arguments);
   if (op.unit().calls().may_exit(callee)) {

@@ -34,9 +34,11 @@ void branch_by_index(Lowering& op) {
 
 void allocate_on_stack(Lowering& op) {
   Builder& b = op.builder();
-  llvm::AllocaInst* block = b.CreateAlloca(b.getInt8Ty(), kLocal, b.CreateTrunc(op.read(1), b.getInt32Ty()));
-  block->setAlignment(llvm::Align(llvm::PowerOf2Ceil(std::max<std::uint64_t>(op.operand(2).bits, 8))));
-  op.write(0, op.to_integer(block));
+  const std::uint32_t alignment = llvm::PowerOf2Ceil(std::max<std::uint64_t>(op.operand(2).bits, 8));
+  Value* top = op.frame().load_register(op.frame().alloca_register());
+  top = b.CreateAnd(b.CreateSub(top, b.CreateTrunc(op.read(1), b.getInt32Ty())), b.getInt32(-alignment));
+  op.frame().store_register(op.frame().alloca_register(), top);
+  op.write(0, top);
 }
 
 // The manual allows any time from none to twice what was asked. s_sleep takes a constant, in units of 64 cycles.
@@ -65,8 +67,8 @@ bool lower_control(Lowering& op) {
       break;
     case ptx::Opcode::nanosleep: sleep(op); break;
     case ptx::Opcode::alloca: allocate_on_stack(op); break;
-    case ptx::Opcode::stacksave: op.write(0, op.to_integer(b.CreateStackSave())); break;
-    case ptx::Opcode::stackrestore: b.CreateStackRestore(b.CreateIntToPtr(op.read(0), b.getPtrTy(kLocal))); break;
+    case ptx::Opcode::stacksave: op.write(0, op.frame().load_register(op.frame().alloca_register())); break;
+    case ptx::Opcode::stackrestore: op.frame().store_register(op.frame().alloca_register(), op.read(0)); break;
     // Kernels of a stream never overlap, so there is nothing to wait for or to start early.
     case ptx::Opcode::griddepcontrol: op.ignore({ptx::Mod::wait, ptx::Mod::launch_dependents}); break;
     // An event for NVIDIA's profiler, and a hint for its register file.

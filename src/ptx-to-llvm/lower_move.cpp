@@ -88,6 +88,10 @@ Value* is_in_space(Lowering& op, ptx::Space space) {
 }  // namespace
 
 bool lower_move(Lowering& op) {
+  const bool has_generic_address = op.opcode() == ptx::Opcode::cvta ||
+                                   ((op.opcode() == ptx::Opcode::mapa || op.opcode() == ptx::Opcode::getctarank) &&
+                                    op.instruction().space() == ptx::Space::generic);
+  if (has_generic_address && op.type() == ptx::Type::u32) op.refuse("a generic address does not fit in 32 bits");
   switch (op.opcode()) {
     case ptx::Opcode::mov: move(op); return true;
     case ptx::Opcode::cvta: convert_address(op); return true;

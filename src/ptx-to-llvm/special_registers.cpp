@@ -15,6 +15,7 @@ namespace Intrinsic = llvm::Intrinsic;
 constexpr unsigned kBlockCounts = 0;
 constexpr unsigned kBlockSizes = 12;
 constexpr unsigned kGridSyncWorkspace = 88;
+constexpr unsigned kPacketPrivateSegmentSize = 24;
 constexpr unsigned kPacketGroupSegmentSize = 28;
 
 // RDNA's cycle counter wraps after 20 bits, which breaks loops that wait for a number of cycles. The 100 MHz clock is
@@ -90,6 +91,10 @@ Value* total_shared_size(Builder& b) {
 }  // namespace
 
 Value* hidden_arguments(Builder& builder) { return call(builder, Intrinsic::amdgcn_implicitarg_ptr); }
+
+Value* scratch_size(Builder& b) {
+  return load_constant(b, call(b, Intrinsic::amdgcn_dispatch_ptr), kPacketPrivateSegmentSize, 32);
+}
 
 Value* threads_in_block(Builder& b) {
   Value* threads = block_size(b, 0);

@@ -70,6 +70,7 @@ void Unit::survey() {
       const Denormals wish = f32_denormals(instruction);
       flush = flush || wish == Denormals::flush;
       keep = keep || wish == Denormals::keep;
+      uses_alloca_ = uses_alloca_ || instruction.opcode == ptx::Opcode::alloca;
 
       if (instruction.opcode != ptx::Opcode::bar && instruction.opcode != ptx::Opcode::barrier) continue;
       const auto operands = instruction.operands.subspan(instruction.has(ptx::Mod::red) ? 1 : 0);
@@ -102,6 +103,7 @@ llvm::Function* Unit::declare_device_function(const ptx::Function& function) {
   std::vector<llvm::Type*> results;
   for (const ptx::Variable& param : function.params) params.push_back(passed_type(param));
   for (const ptx::Variable& result : function.returns) results.push_back(passed_type(result));
+  if (uses_alloca_) params.push_back(llvm::Type::getInt32Ty(ir_.getContext()));
   if (calls_.may_exit(function)) results.push_back(llvm::Type::getInt1Ty(ir_.getContext()));
   // No PTX name has a dot, so the prefix keeps this one apart from LLVM's built-in functions and the device library's.
   return llvm::Function::Create(

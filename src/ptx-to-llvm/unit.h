@@ -25,6 +25,9 @@ class Unit {
   const CallGraph& calls() const { return calls_; }
   bool flushes_f32_denormals() const { return flushes_f32_denormals_; }
 
+  // If so, each device function takes the top of the alloca stack as a last parameter.
+  bool uses_alloca() const { return uses_alloca_; }
+
   // Whether an instruction gives this barrier, as a constant, a thread count.
   bool barrier_has_count(std::uint64_t barrier) const { return barrier < kBarriers && counted_barriers_[barrier]; }
 
@@ -50,6 +53,7 @@ class Unit {
   const GpuTarget& target_;
   CallGraph calls_;
   bool flushes_f32_denormals_ = false;
+  bool uses_alloca_ = false;
   std::bitset<kBarriers> counted_barriers_;
   llvm::DenseMap<const ptx::Function*, llvm::Function*> functions_;
   llvm::DenseMap<const ptx::Variable*, llvm::GlobalVariable*> variables_;
