@@ -71,6 +71,7 @@ products += cuvee_worker
 # The driver. Some compilers record their own library folder in all that they link, which would make dlopen find the
 # build's ROCr, and its libstdc++, before the machine's.
 patchelf = find_program('patchelf')
+nm = find_program('llvm-nm', 'nm')
 libcuda = custom_target(
   input: libcuda_linked,
   output: 'libcuda.so.1',
@@ -90,7 +91,7 @@ install_symlink('libcuda.so', pointing_to: 'libcuda.so.1', install_dir: private_
 private_rocr = custom_target(
   input: rocr_library,
   output: ['libcuvee-rocr.so', 'libcuvee-rocr-cxx.so'],
-  command: [python, isolate_rocr, '--nm', find_program('llvm-nm', 'nm'), '--patchelf', patchelf, '@INPUT@', '@OUTPUT@', '--', cpp.cmd_array()],
+  command: [python, isolate_rocr, '--nm', nm, '--patchelf', patchelf, '@INPUT@', '@OUTPUT@', '--', cpp.cmd_array()],
   install: true,
   install_dir: private_dir,
 )

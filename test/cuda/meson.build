@@ -84,3 +84,5 @@ test(
   suite: 'cuda',
   timeout: 1000,
 )
+
+subdir('driver_api')

@@ -64,13 +64,15 @@ void Scheduler::close(std::shared_ptr<void> owner) {
     remains->copies.swap(copies_);
     remains->queues.swap(queues_);
   }
-  // Copies that a failure released may still be using memory that is about to be freed.
-  for (const CopyInFlight& copy : remains->copies) {
-    if (!copy.done->signal().wait(std::chrono::seconds(1))) break;
+  // Nothing runs after a memory fault, and ROCr hangs when asked to destroy the queue that had it.
+  if (health_->error == CUDA_ERROR_ILLEGAL_ADDRESS) {
+    [[maybe_unused]] const Remains* kept_forever = remains.release();
+    return;
   }
-  // ROCr hangs when asked to destroy a queue that had a memory fault.
-  if (health_->error == CUDA_ERROR_ILLEGAL_ADDRESS) [[maybe_unused]]
-    const Remains* kept_forever = remains.release();
+  // Copies that another failure released may still be using memory that is about to be freed.
+  for (const CopyInFlight& copy : remains->copies) {
+    if (!copy.done->signal().wait(std::chrono::seconds(10))) break;
+  }
 }
 
 SharedQueue& Scheduler::bind_queue(bool high_priority) {

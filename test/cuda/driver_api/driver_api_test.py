@@ -1,0 +1,99 @@
+"""Runs the groups of the driver_api program, and checks what libcuda shows to the process that loads it."""
+
+import functools
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from runner import run  # noqa: E402
+
+BUILD = Path(os.environ["BUILD_ROOT"])
+HERE = Path(__file__).resolve().parent
+PROGRAM = BUILD / "test/cuda/driver_api/driver_api"
+CACHE = tempfile.TemporaryDirectory()
+GROUPS = sorted(
+    {group for file in HERE.glob("*.cpp") for group in re.findall(r'^TEST\("(.*?)"', file.read_text(), re.M)}
+)
+GROUPS_WITH_MESSAGES = {"amd", "assert", "bad-images", "fault", "trap"}
+TRACE_LINE = re.compile(r"^cuvee: (cu\w+|export table)\(.*\) = CUDA_\w+\n", re.M)
+
+
+@functools.cache
+def run_group(group, **variables):
+    gpus = "gfx1100,gfx1030" if group == "two-gpus" else "gfx1100"
+    return run([PROGRAM, group], cache=CACHE.name, **{"LD_LIBRARY_PATH": BUILD, "CUVEE_SIM": gpus} | variables)
+
+
+def symbols(library):
+    listing = subprocess.check_output([os.environ["NM"], "--dynamic", "--defined-only", library], text=True)
+    return {line.split()[-1] for line in listing.splitlines()}
+
+
+class Groups(unittest.TestCase):
+    def passing(self, group, **variables):
+        result = run_group(group, **variables)
+        self.assertTrue(result.passed, result)
+        return result
+
+    def test_every_group_passes_and_only_failures_print_a_message(self):
+        for group in GROUPS:
+            with self.subTest(group):
+                self.assertEqual(bool(self.passing(group).stderr), group in GROUPS_WITH_MESSAGES, run_group(group))
+
+    def test_the_other_gpu_launches_and_copies_too(self):
+        for group in ("memory", "modules"):
+            self.passing(group, CUVEE_SIM="gfx1030")
+
+    def test_a_failure_names_its_kernel(self):
+        self.assertRegex(self.passing("fault").stderr, r"cuvee: kernel .*store.* 0x7000")
+        self.assertIn("cuvee: kernel give_up trapped.\n", self.passing("trap").stderr)
+        self.assertRegex(self.passing("assert").stderr, r"kernels\.cu:\d+: .*insist.*number == 42.* failed\.\n\Z")
+
+    def test_kernels_and_the_host_print_in_order(self):
+        self.assertIn("".join(f"kernel says {i}\nhost says {i}\n" for i in range(4)), self.passing("printf").stdout)
+
+    def test_an_unsupported_function_is_named_once(self):
+        self.assertEqual(self.passing("amd").stderr.count("cuMulticastCreate"), 1)
+
+    def test_eager_loading_compiles_every_kernel(self):
+        self.passing("modules", CUDA_MODULE_LOADING="EAGER")
+
+    def test_hidden_gpus_are_no_device_and_no_message(self):
+        result = run_group("contexts", CUDA_VISIBLE_DEVICES="1,0")
+        self.assertIn("status 100, expected 0", result.stdout)
+        self.assertEqual(result.stderr, "")
+
+
+class Guest(unittest.TestCase):
+    def test_it_exports_the_link_stubs_functions_and_nothing_but_cu_symbols(self):
+        exported = symbols(BUILD / "libcuda.so.1")
+        self.assertEqual(symbols(os.environ["CUDA_STUB"]) - exported, set())
+        self.assertEqual([name for name in exported if not name.startswith("cu")], [])
+
+    def test_it_needs_only_the_c_library(self):
+        def ask(option):
+            return subprocess.check_output([os.environ["PATCHELF"], option, BUILD / "libcuda.so.1"], text=True).split()
+
+        for library in ask("--print-needed"):
+            self.assertRegex(library, r"^(lib(c|m|dl|rt|pthread)\.so|ld-linux)")
+        self.assertEqual(ask("--print-rpath"), [])
+
+    def test_the_private_rocr_shares_no_cxx_symbol(self):
+        self.assertEqual([name for name in symbols(BUILD / "libcuvee-rocr-cxx.so") if name.startswith("_")], [])
+        self.assertEqual([name for name in symbols(BUILD / "libcuvee-rocr.so") if name.startswith("_Z")], [])
+
+    def test_a_program_without_a_cxx_runtime_is_left_without_one(self):
+        result = run([PROGRAM.with_name("list_libraries")], LD_LIBRARY_PATH=BUILD, CUVEE_SIM="gfx1100")
+        self.assertEqual(result.status, 0, result)
+        if "libcuvee-rocr.so" not in result.stdout:
+            self.skipTest("this machine has its own ROCr")
+        self.assertNotRegex(result.stdout, r"libstdc\+\+|libgcc_s|LLVM")
+
+
+if __name__ == "__main__":
+    unittest.main()

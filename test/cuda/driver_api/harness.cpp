@@ -1,0 +1,127 @@
+#include "harness.h"
+
+#include <fstream>
+#include <sstream>
+#include <string_view>
+
+namespace {
+
+struct Test {
+  std::string_view group;
+  const char* behaviour;
+  void (*body)();
+};
+
+std::vector<Test>& tests() {
+  static std::vector<Test> all;
+  return all;
+}
+
+CUmodule loaded_kernels = nullptr;
+
+}  // namespace
+
+bool add_test(const char* group, const char* behaviour, void (*body)()) {
+  tests().push_back({group, behaviour, body});
+  return true;
+}
+
+std::string built_file(const char* name) { return std::string(BUILT_FILES "/") + name; }
+
+std::string contents_of(const std::string& path) {
+  std::ostringstream contents;
+  contents << std::ifstream(path).rdbuf();
+  return contents.str();
+}
+
+CUmodule kernels() {
+  if (loaded_kernels == nullptr) REQUIRE_OK(cuModuleLoad(&loaded_kernels, built_file("kernels.fatbin").c_str()));
+  return loaded_kernels;
+}
+
+CUfunction kernel(const char* name) {
+  CUfunction function = nullptr;
+  REQUIRE_OK(cuModuleGetFunction(&function, kernels(), name));
+  return function;
+}
+
+CUdeviceptr allocate(std::size_t size) {
+  CUdeviceptr address = 0;
+  REQUIRE_OK(cuMemAlloc(&address, size));
+  return address;
+}
+
+CUdeviceptr device_bytes(const Bytes& bytes) {
+  const CUdeviceptr address = allocate(bytes.size());
+  REQUIRE_OK(cuMemcpyHtoD(address, bytes.data(), bytes.size()));
+  // The copy may return once the bytes are staged.
+  REQUIRE_OK(cuStreamSynchronize(nullptr));
+  return address;
+}
+
+CUdeviceptr device_int(int value) {
+  const auto* first = reinterpret_cast<const unsigned char*>(&value);
+  return device_bytes({first, first + sizeof value});
+}
+
+int* pinned_int(int value) {
+  void* memory = nullptr;
+  REQUIRE_OK(cuMemAllocHost(&memory, sizeof value));
+  return new (memory) int(value);
+}
+
+Bytes read_bytes(CUdeviceptr address, std::size_t size) {
+  Bytes bytes(size);
+  REQUIRE_OK(cuMemcpyDtoH(bytes.data(), address, size));
+  return bytes;
+}
+
+int read_int(CUdeviceptr address) {
+  int value = 0;
+  REQUIRE_OK(cuMemcpyDtoH(&value, address, sizeof value));
+  return value;
+}
+
+CUstream new_stream(unsigned flags) {
+  CUstream stream = nullptr;
+  REQUIRE_OK(cuStreamCreate(&stream, flags));
+  return stream;
+}
+
+CUevent new_event(unsigned flags) {
+  CUevent event = nullptr;
+  REQUIRE_OK(cuEventCreate(&event, flags));
+  return event;
+}
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  REQUIRE_OK(cuCtxGetCurrent(&context));
+  return context;
+}
+
+int device_attribute(CUdevice_attribute attribute) {
+  int value = 0;
+  REQUIRE_OK(cuDeviceGetAttribute(&value, attribute, 0));
+  return value;
+}
+
+int main(int argc, char** argv) {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  int count = 0;
+  CHECK_STATUS(cuDeviceGetCount(&count), CUDA_ERROR_NOT_INITIALIZED);
+  REQUIRE_OK(cuInit(0));
+  int ran = 0;
+  for (const Test& test : tests()) {
+    if (argc != 2 || test.group != argv[1]) continue;
+    std::printf("- %s\n", test.behaviour);
+    CUcontext context = nullptr;
+    REQUIRE_OK(cuCtxCreate(&context, nullptr, 0, 0));
+    loaded_kernels = nullptr;
+    test.body();
+    CHECK_OK(cuCtxDestroy(context));
+    ++ran;
+  }
+  CHECK(ran > 0);
+  return check::summary();
+}

@@ -1,0 +1,41 @@
+driver_api_images = [custom_target(input: 'kernels.cu', output: 'kernels.fatbin', depfile: 'kernels.d', command: [nvcc_command, '--fatbin', '-arch=compute_86'])]
+foreach gpu : ['gfx1030', 'gfx1100']
+  driver_api_images += custom_target(input: 'native.hip', output: f'native-@gpu@.co', command: [hip_command, f'--offload-arch=@gpu@'])
+endforeach
+
+# Both link against NVIDIA's stub, as a user's program does. They must not find it, or the build's ROCr, at run time.
+cuda_stub = run_command(cpp.cmd_array(), '-print-file-name=stubs/libcuda.so', check: true).stdout().strip()
+driver_api_link_args = [cuda_stub, '-Wl,--enable-new-dtags']
+
+driver_api = executable(
+  'driver_api',
+  'contexts.cpp',
+  'failures.cpp',
+  'harness.cpp',
+  'memory.cpp',
+  'modules.cpp',
+  'streams.cpp',
+  cpp_args: '-DBUILT_FILES="@0@"'.format(meson.current_build_dir()),
+  cpp_pch: '../../../src/pch/std.h',
+  link_args: driver_api_link_args,
+  override_options: test_options,
+  build_by_default: false,
+  dependencies: [cuda_headers, threads_dep, dl_dep],
+)
+list_libraries = executable(
+  'list_libraries',
+  'list_libraries.cpp',
+  link_args: [driver_api_link_args, '-static-libstdc++', '-static-libgcc'],
+  build_by_default: false,
+  dependencies: cuda_headers,
+)
+
+test(
+  'driver API',
+  python,
+  args: ['-B', files('driver_api_test.py')],
+  env: {'BUILD_ROOT': meson.project_build_root(), 'CUDA_STUB': cuda_stub, 'NM': nm.full_path(), 'PATCHELF': patchelf.full_path()},
+  depends: [products, driver_api, driver_api_images, list_libraries],
+  suite: 'cuda',
+  timeout: 1000,
+)

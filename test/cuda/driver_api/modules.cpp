@@ -1,0 +1,265 @@
+#include <algorithm>
+#include <cstring>
+
+#include "harness.h"
+
+namespace {
+
+int attribute_of(CUfunction function, CUfunction_attribute attribute) {
+  int value = -2;
+  CHECK_OK(cuFuncGetAttribute(&value, attribute, function));
+  return value;
+}
+
+CUdeviceptr variable(CUmodule module, const char* name) {
+  CUdeviceptr address = 0;
+  REQUIRE_OK(cuModuleGetGlobal(&address, nullptr, module, name));
+  return address;
+}
+
+}  // namespace
+
+TEST("modules", "each load of a module has its own variables, with their initial values") {
+  CUmodule modules[2];
+  std::string image = contents_of(built_file("kernels.fatbin"));
+  REQUIRE_OK(cuModuleLoadData(&modules[0], image.data()));
+  REQUIRE_OK(cuModuleLoadFatBinary(&modules[1], image.data()));
+  image.assign(image.size(), '\0');
+  CUfunction function = nullptr;
+  REQUIRE_OK(cuModuleGetFunction(&function, modules[0], "use_variables"));
+  const CUdeviceptr result = device_int();
+  CHECK_OK(launch(function, {}, nullptr, result));
+  CHECK(read_int(result) == 35);
+  CHECK_OK(cuMemsetD32(variable(modules[0], "table") + 8, 1000, 1));
+  CHECK_OK(launch(function, {}, nullptr, result));
+  CHECK(read_int(variable(modules[0], "counter")) == 1035);
+  CHECK(*reinterpret_cast<int*>(variable(modules[0], "shared_with_host")) == 9);
+  CHECK(read_int(variable(modules[1], "counter")) == 5);
+
+  size_t size = 0;
+  CHECK_OK(cuModuleGetGlobal(nullptr, &size, modules[1], "blank"));
+  CHECK(read_bytes(variable(modules[1], "blank"), size) == Bytes(3 << 20));
+  CHECK_STATUS(cuModuleGetGlobal(nullptr, &size, modules[1], "missing"), CUDA_ERROR_NOT_FOUND);
+  CHECK_STATUS(cuModuleGetFunction(&function, modules[1], "missing"), CUDA_ERROR_NOT_FOUND);
+  CHECK_STATUS(cuMemFree(variable(modules[1], "counter")), CUDA_ERROR_INVALID_VALUE);
+  CHECK_OK(cuModuleUnload(modules[0]));
+}
+
+TEST("modules", "launching one kernel loads no other") {
+  CUmoduleLoadingMode mode{};
+  CHECK_OK(cuModuleGetLoadingMode(&mode));
+  unsigned count = 0;
+  CHECK_OK(cuModuleGetFunctionCount(&count, kernels()));
+  std::vector<CUfunction> functions(count);
+  CHECK_OK(cuModuleEnumerateFunctions(functions.data(), count, kernels()));
+  CHECK(std::ranges::count(functions, kernel("store")) == 1);
+  CHECK_OK(launch("nothing", nullptr));
+  const auto loaded = std::ranges::count_if(functions, [](CUfunction function) {
+    CUfunctionLoadingState state{};
+    CHECK_OK(cuFuncIsLoaded(&state, function));
+    return state == CU_FUNCTION_LOADING_STATE_LOADED;
+  });
+  CHECK(mode == CU_MODULE_EAGER_LOADING ? loaded == count : loaded <= 2);
+  CHECK_OK(cuFuncLoad(kernel("bounded")));
+}
+
+TEST("modules", "a library's kernel runs in each context, with that context's variables") {
+  CUlibrary library = nullptr, owner = nullptr;
+  REQUIRE_OK(
+      cuLibraryLoadFromFile(&library, built_file("kernels.fatbin").c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+  CUkernel use_variables = nullptr;
+  REQUIRE_OK(cuLibraryGetKernel(&use_variables, library, "use_variables"));
+  CHECK_OK(cuKernelGetLibrary(&owner, use_variables));
+  CHECK(owner == library);
+  CUdeviceptr managed = 0, counter = 0;
+  CHECK_OK(cuLibraryGetManaged(&managed, nullptr, library, "shared_with_host"));
+  CHECK_STATUS(cuLibraryGetManaged(&counter, nullptr, library, "counter"), CUDA_ERROR_NOT_FOUND);
+  for (int i = 0; i < 2; ++i) {
+    CUcontext context = nullptr;
+    REQUIRE_OK(cuCtxCreate(&context, nullptr, 0, 0));
+    CHECK_OK(launch(reinterpret_cast<CUfunction>(use_variables), {}, nullptr, device_int()));
+    CHECK_OK(cuLibraryGetGlobal(&counter, nullptr, library, "counter"));
+    CHECK(read_int(counter) == 35);
+    CHECK_OK(cuCtxDestroy(context));
+  }
+  CHECK(*reinterpret_cast<int*>(managed) == 9);
+
+  CUmodule module = nullptr, functions_module = nullptr;
+  CUfunction function = nullptr;
+  CHECK_OK(cuLibraryGetModule(&module, library));
+  CHECK_OK(cuKernelGetFunction(&function, use_variables));
+  CHECK_OK(cuFuncGetModule(&functions_module, function));
+  CHECK(functions_module == module);
+  CHECK_STATUS(cuModuleUnload(module), CUDA_ERROR_NOT_PERMITTED);
+  CHECK_OK(cuLibraryUnload(library));
+}
+
+TEST("modules", "a library's kernel tells its name and parameters, and keeps its attributes") {
+  const std::string image = contents_of(built_file("kernels.fatbin"));
+  CUlibrary library = nullptr;
+  REQUIRE_OK(cuLibraryLoadData(&library, image.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+  unsigned count = 0;
+  CHECK_OK(cuLibraryGetKernelCount(&count, library));
+  std::vector<CUkernel> all(count);
+  CHECK_OK(cuLibraryEnumerateKernels(all.data(), count, library));
+  const auto found = std::ranges::find_if(all, [](CUkernel kernel) {
+    const char* name = "";
+    return CHECK_OK(cuKernelGetName(&name, kernel)) && std::strcmp(name, "use_shared") == 0;
+  });
+  if (!CHECK(found != all.end())) return;
+  size_t offset = 0, size = 0;
+  CHECK_OK(cuKernelGetParamInfo(*found, 1, &offset, &size));
+  CHECK(offset == 8 && size == 4);
+  int value = 0;
+  CHECK_OK(cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 60000, *found, 0));
+  CHECK_OK(cuKernelGetAttribute(&value, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, *found, 0));
+  CHECK(value == 60000);
+  CHECK_OK(cuKernelSetCacheConfig(*found, CU_FUNC_CACHE_PREFER_SHARED, 0));
+  CHECK_OK(launch(reinterpret_cast<CUfunction>(*found), {1, 1, 60000}, nullptr, device_int(), 14999));
+  CHECK_OK(cuLibraryUnload(library));
+}
+
+TEST("modules", "parameters arrive by pointers or in one buffer") {
+  struct Mixed {
+    char letter;
+    double number;
+    short small;
+  };
+  struct {
+    char first;
+    Mixed mixed;
+    CUdeviceptr to;
+  } packed{1, {20, 0.5, 300}, allocate(8)};
+  CUfunction function = kernel("sum_mixed");
+  size_t offset = 0, size = sizeof packed;
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  double sum = 0;
+  CHECK_OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
+  CHECK_OK(cuMemcpyDtoH(&sum, packed.to, sizeof sum));
+  CHECK(sum == 321.5);
+  CHECK_OK(launch(function, {}, nullptr, char{2}, packed.mixed, packed.to));
+  CHECK_OK(cuMemcpyDtoH(&sum, packed.to, sizeof sum));
+  CHECK(sum == 322.5);
+  CHECK_STATUS(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr), CUDA_ERROR_INVALID_VALUE);
+
+  const char* name = "";
+  CHECK_OK(cuFuncGetName(&name, function));
+  CHECK(std::strcmp(name, "sum_mixed") == 0);
+  CHECK_OK(cuFuncGetParamInfo(function, 1, &offset, &size));
+  CHECK(offset == 8 && size == sizeof(Mixed));
+  CHECK_STATUS(cuFuncGetParamInfo(function, 3, &offset, &size), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("modules", "a launch has the shape that was asked for, or is refused") {
+  CUdeviceptr to = device_bytes(Bytes(28));
+  void* parameters[] = {&to};
+  const auto report = [&](std::vector<unsigned> n) {
+    return cuLaunchKernel(kernel("report_shape"), n[0], n[1], n[2], n[3], n[4], n[5], 0, nullptr, parameters, nullptr);
+  };
+  CHECK_STATUS(report({0, 1, 1, 1, 1, 1}), CUDA_ERROR_INVALID_VALUE);
+  CHECK_STATUS(report({1, 65536, 1, 1, 1, 1}), CUDA_ERROR_INVALID_VALUE);
+  CHECK_STATUS(report({1, 1, 1, 33, 32, 1}), CUDA_ERROR_INVALID_VALUE);
+  CHECK_STATUS(report({1, 1, 1, 1, 1, 65}), CUDA_ERROR_INVALID_VALUE);
+  CHECK_STATUS(launch(kernel("bounded"), {1, 65}, nullptr), CUDA_ERROR_INVALID_VALUE);
+  CHECK(attribute_of(kernel("bounded"), CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) == 64);
+  CHECK_OK(report({2, 3, 4, 7, 5, 3}));
+  std::vector<unsigned> seen(7);
+  CHECK_OK(cuMemcpyDtoH(seen.data(), to, 28));
+  CHECK(check::same(seen, {2, 3, 4, 7, 5, 3, 24 * 105}));
+}
+
+TEST("modules", "more than 48 KiB of shared memory needs an opt-in, up to the device's limit") {
+  CUfunction function = kernel("use_shared");
+  const CUdeviceptr to = device_int();
+  CHECK(attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) == 1024);
+  CHECK(attribute_of(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) == 47 << 10);
+  const unsigned most = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - 1024;
+  CHECK_STATUS(launch(function, {1, 1, most}, nullptr, to, most / 4 - 1), CUDA_ERROR_INVALID_VALUE);
+  CHECK_STATUS(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most + 1),
+               CUDA_ERROR_INVALID_VALUE);
+  CHECK_OK(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most));
+  CHECK_OK(cuFuncSetCacheConfig(function, CU_FUNC_CACHE_PREFER_SHARED));
+  CHECK_OK(cuFuncSetSharedMemConfig(function, CU_SHARED_MEM_CONFIG_DEFAULT_BANK_SIZE));
+  CHECK_OK(launch(function, {1, 1, most}, nullptr, to, most / 4 - 1));
+  CHECK(read_int(to) == 321);
+}
+
+TEST("modules", "occupancy falls with shared memory, and the suggestions agree with it") {
+  CUfunction function = kernel("use_shared");
+  const auto blocks_with = [&](int threads, size_t shared) {
+    int blocks = -1;
+    CHECK_OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, threads, shared));
+    return blocks;
+  };
+  CHECK(blocks_with(256, 0) * 256 == device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR));
+  CHECK(blocks_with(256, 40 << 10) > 0 && blocks_with(256, 40 << 10) < blocks_with(256, 0));
+  CHECK(blocks_with(256, 1 << 20) == 0);
+  int grid = 0, threads = 0, blocks = 0;
+  CHECK_OK(cuOccupancyMaxPotentialBlockSize(&grid, &threads, function, nullptr, 0, 128));
+  CHECK(threads == 128);
+  CHECK(grid == blocks_with(128, 0) * device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+  const auto per_thread = [](int block) { return size_t{256} * block; };
+  CHECK_OK(cuOccupancyMaxPotentialBlockSizeWithFlags(&grid, &threads, function, per_thread, 0, 0, 0));
+  CHECK_OK(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&blocks, function, threads, per_thread(threads), 0));
+  CHECK(blocks > 0);
+  size_t shared = 0;
+  CHECK_OK(cuOccupancyAvailableDynamicSMemPerBlock(&shared, function, 4, 64));
+  CHECK(blocks_with(64, shared) == 4 && blocks_with(64, shared + 2048) < 4);
+}
+
+TEST("modules", "the stack and the heap have the sizes that the limits give them") {
+  const CUdeviceptr to = device_int();
+  CHECK_OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 16 << 10));
+  CHECK_OK(launch("recurse", nullptr, to, 200));
+  CHECK(read_int(to) == 200 * 201 / 2);
+  CHECK_OK(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 16 << 20));
+  CHECK_OK(launch("use_heap", nullptr, to, size_t{9} << 20));
+  CHECK(read_int(to) == 1);
+  CHECK_OK(launch("use_heap", nullptr, to, size_t{64} << 20));
+  CHECK(read_int(to) == 0);
+  CHECK_STATUS(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 1 << 20), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("bad-images", "a bad image is refused, and the error log has the place") {
+  CUmodule module = nullptr;
+  CHECK_STATUS(cuModuleLoad(&module, "missing.ptx"), CUDA_ERROR_FILE_NOT_FOUND);
+  CHECK_STATUS(cuModuleLoadData(&module, "neither this nor that"), CUDA_ERROR_INVALID_IMAGE);
+  const std::string head = ".version 7.0\n.target sm_70\n.address_size 64\n.entry k() {\n";
+  char info[8] = "stale", errors[256] = "stale";
+  CUjit_option options[] = {CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES,
+                            CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_MAX_REGISTERS};
+  const auto load = [&](const std::string& body, size_t log_size) {
+    void* values[] = {info, (void*)sizeof info, (void*)log_size, errors, (void*)32};
+    const CUresult result = cuModuleLoadDataEx(&module, (head + body + "\n}").c_str(), 5, options, values);
+    CHECK(address_of(values[2]) <= log_size && std::strlen(errors) < log_size);
+    return result;
+  };
+  CHECK_OK(load("ret;", sizeof errors));
+  CHECK(errors[0] == '\0');
+  CHECK_STATUS(load("frobnicate;", sizeof errors), CUDA_ERROR_INVALID_PTX);
+  CHECK(std::strstr(errors, "frobnicate") != nullptr && std::strchr(errors, '5') != nullptr);
+  CHECK_STATUS(load("frobnicate;", 10), CUDA_ERROR_INVALID_PTX);
+}
+
+// What follows is cuvee's own: NVIDIA's driver loads no AMD code, and its grids can be longer.
+TEST("amd", "a code object loads like PTX, unless it is for another GPU") {
+  CUmodule module = nullptr;
+  CHECK_STATUS(cuModuleLoad(&module, built_file("native-gfx1030.co").c_str()), CUDA_ERROR_NO_BINARY_FOR_GPU);
+  REQUIRE_OK(cuModuleLoadData(&module, contents_of(built_file("native-gfx1100.co")).data()));
+  CUfunction function = nullptr;
+  REQUIRE_OK(cuModuleGetFunction(&function, module, "number_threads"));
+  CHECK(read_int(variable(module, "offset")) == 100);
+  CHECK_OK(cuMemsetD32(variable(module, "offset"), 1000, 1));
+  const CUdeviceptr to = allocate(3 * 50 * 4);
+  CHECK_OK(launch(function, {3, 50}, nullptr, to));
+  CHECK(read_int(to) == 1000 && read_int(to + 149 * 4) == 1149);
+}
+
+TEST("amd", "a grid that AQL cannot express is refused, not cut short") {
+  CHECK_STATUS(launch(kernel("nothing"), {1 << 22, 1024}, nullptr), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("amd", "a function that is not implemented says so") {
+  CUmemGenericAllocationHandle handle = 0;
+  for (int i = 0; i < 2; ++i) CHECK_STATUS(cuMulticastCreate(&handle, nullptr), CUDA_ERROR_NOT_SUPPORTED);
+}

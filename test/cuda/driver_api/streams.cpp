@@ -1,0 +1,236 @@
+#include <chrono>
+#include <thread>
+
+#include "harness.h"
+
+namespace {
+
+void append_nine(void* number) { *static_cast<int*>(number) = *static_cast<int*>(number) * 10 + 9; }
+
+}  // namespace
+
+TEST("streams", "a stream knows what it was made with") {
+  int least = 0, greatest = 0, priority = 1;
+  CHECK_OK(cuCtxGetStreamPriorityRange(&least, &greatest));
+  CUstream stream = nullptr;
+  REQUIRE_OK(cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, -100));
+  CHECK_OK(cuStreamGetPriority(stream, &priority));
+  CHECK(priority == greatest && greatest < least);
+  unsigned flags = 0;
+  CHECK_OK(cuStreamGetFlags(stream, &flags));
+  CHECK(flags == CU_STREAM_NON_BLOCKING);
+  CUcontext context = nullptr, again = nullptr;
+  CUdevice device = -1;
+  CHECK_OK(cuStreamGetCtx(stream, &context));
+  CHECK_OK(cuStreamGetCtx_v2(nullptr, &again, nullptr));
+  CHECK_OK(cuStreamGetDevice(stream, &device));
+  CHECK(context == current_context() && again == context && device == 0);
+  unsigned long long id = 0, legacy_id = 0;
+  CHECK_OK(cuStreamGetId(stream, &id));
+  CHECK_OK(cuStreamGetId(nullptr, &legacy_id));
+  CHECK(id != legacy_id);
+  int* number = pinned_int();
+  CHECK_OK(launch("store", stream, number, 4));
+  CHECK_OK(cuStreamSynchronize(stream));
+  CHECK(*number == 4);
+  CHECK_STATUS(cuStreamCreate(&stream, 8), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("streams", "launches, copies and fills return while the stream is held up, and run in order") {
+  CUstream stream = new_stream(), other = new_stream();
+  const CUdeviceptr number = device_int();
+  int *input = pinned_int(1), *output = pinned_int();
+  KernelGate gate(stream);
+  CHECK_OK(cuMemcpyHtoDAsync(number, input, 4, stream));
+  CHECK_OK(launch("append_digit", stream, number, 2));
+  CHECK_OK(cuMemcpyDtoHAsync(output, number, 4, stream));
+  CHECK_OK(cuMemsetD32Async(number, 0, 1, stream));
+  CHECK_STATUS(cuStreamQuery(stream), CUDA_ERROR_NOT_READY);
+  CHECK_OK(launch("store", other, input, 7));
+  CHECK_OK(cuStreamSynchronize(other));
+  CHECK(*output == 0);
+  gate.open();
+  CHECK_OK(cuStreamSynchronize(stream));
+  CHECK_OK(cuStreamQuery(stream));
+  CHECK(*output == 72 && read_int(number) == 0);
+}
+
+TEST("streams", "the legacy stream and blocking streams take turns, and a non-blocking one does not") {
+  CUstream first = new_stream(CU_STREAM_DEFAULT), second = new_stream(CU_STREAM_DEFAULT), free = new_stream();
+  int* number = pinned_int();
+  KernelGate gate(first);
+  CHECK_OK(launch("append_digit", first, number, 2));
+  CHECK_OK(launch("append_digit", nullptr, number, 3));
+  CHECK_OK(launch("append_digit", second, number, 4));
+  CHECK_OK(launch("append_digit", free, number, 1));
+  CHECK_OK(cuStreamSynchronize(free));
+  CHECK_STATUS(cuStreamQuery(second), CUDA_ERROR_NOT_READY);
+  gate.open();
+  CHECK_OK(cuStreamSynchronize(second));
+  CHECK(*number == 1234);
+}
+
+TEST("streams", "each thread has its own default stream, which the _ptsz functions use") {
+  decltype(&cuStreamQuery) query_own = nullptr;
+  REQUIRE_OK(cuGetProcAddress("cuStreamQuery", reinterpret_cast<void**>(&query_own), 7000,
+                              CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, nullptr));
+  int* number = pinned_int();
+  KernelGate gate(CU_STREAM_PER_THREAD);
+  CHECK_OK(launch("append_digit", CU_STREAM_PER_THREAD, number, 2));
+  CHECK_STATUS(query_own(nullptr), CUDA_ERROR_NOT_READY);
+  std::thread([&, context = current_context()] {
+    CHECK_OK(cuCtxSetCurrent(context));
+    CHECK_OK(query_own(nullptr));
+    CHECK_OK(launch("append_digit", CU_STREAM_PER_THREAD, number, 1));
+    CHECK_OK(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+  }).join();
+  CHECK_OK(launch("append_digit", CU_STREAM_LEGACY, number, 3));
+  gate.open();
+  CHECK_OK(cuStreamSynchronize(CU_STREAM_LEGACY));
+  CHECK(*number == 123);
+}
+
+TEST("streams", "a wait is for the event's record at the time of the call") {
+  CUstream first = new_stream(), second = new_stream();
+  CUevent event = new_event(CU_EVENT_DISABLE_TIMING);
+  CHECK_OK(cuEventQuery(event));
+  CHECK_OK(cuStreamWaitEvent(second, event, 0));
+  int* number = pinned_int();
+  KernelGate gate(first);
+  CHECK_OK(launch("append_digit", first, number, 1));
+  CHECK_OK(cuEventRecord(event, first));
+  CHECK_OK(cuStreamWaitEvent(second, event, 0));
+  CHECK_OK(launch("append_digit", second, number, 2));
+  CHECK_STATUS(cuEventQuery(event), CUDA_ERROR_NOT_READY);
+  CHECK_OK(cuEventRecordWithFlags(event, new_stream(), CU_EVENT_RECORD_DEFAULT));
+  CHECK_OK(cuEventSynchronize(event));
+  CHECK_OK(cuEventDestroy(event));
+  CHECK_OK(cuStreamDestroy(first));
+  CHECK_OK(cuStreamDestroy(second));
+  gate.open();
+  CHECK_OK(cuCtxSynchronize());
+  CHECK(*number == 12);
+}
+
+TEST("streams", "the time between events covers what happened between them") {
+  using Clock = std::chrono::steady_clock;
+  CUevent start = new_event(), end = new_event(), untimed = new_event(CU_EVENT_DISABLE_TIMING);
+  float elapsed = 0;
+  CHECK_STATUS(cuEventElapsedTime(&elapsed, start, end), CUDA_ERROR_INVALID_HANDLE);
+  const Clock::time_point before = Clock::now();
+  CHECK_OK(cuEventRecord(start, nullptr));
+  CHECK_OK(cuEventSynchronize(start));
+  KernelGate gate(nullptr);
+  CHECK_OK(cuEventRecord(end, nullptr));
+  CHECK_OK(cuEventRecord(untimed, nullptr));
+  CHECK_STATUS(cuEventElapsedTime(&elapsed, start, end), CUDA_ERROR_NOT_READY);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  gate.open();
+  CHECK_OK(cuCtxSynchronize());
+  const std::chrono::duration<float, std::milli> around = Clock::now() - before;
+  CHECK_OK(cuEventElapsedTime(&elapsed, start, end));
+  CHECK(elapsed > 10 && elapsed < 2 * around.count());
+  CHECK_STATUS(cuEventElapsedTime(&elapsed, start, untimed), CUDA_ERROR_INVALID_HANDLE);
+}
+
+TEST("streams", "host functions take their turn, and may not call CUDA") {
+  CUstream stream = new_stream();
+  int* number = pinned_int();
+  static CUresult seen, inner;
+  seen = CUDA_ERROR_UNKNOWN;
+  KernelGate gate(stream);
+  CHECK_OK(launch("append_digit", stream, number, 1));
+  CHECK_OK(cuLaunchHostFunc(stream, append_nine, number));
+  CHECK_OK(launch("append_digit", stream, number, 2));
+  const auto callback = [](CUstream own, CUresult status, void* data) {
+    seen = status;
+    inner = cuStreamSynchronize(own);
+    append_nine(data);
+  };
+  CHECK_OK(cuStreamAddCallback(stream, callback, number, 0));
+  gate.open();
+  CHECK_OK(cuStreamSynchronize(stream));
+  CHECK(*number == 1929 && seen == CUDA_SUCCESS && inner == CUDA_ERROR_NOT_PERMITTED);
+}
+
+TEST("streams", "a host function holds up only the streams that wait for it, however many there are") {
+  constexpr int kStreams = 1000;
+  CUstream held = new_stream(), follower = new_stream();
+  CUevent released = new_event(), link = new_event(CU_EVENT_DISABLE_TIMING);
+  const CUdeviceptr count = device_int();
+  int* number = pinned_int();
+  CHECK_OK(cuFuncLoad(kernel("add")));
+  HostGate gate(held);
+  CHECK_OK(launch("append_digit", held, number, 1));
+  CHECK_OK(cuEventRecord(released, held));
+  CHECK_OK(cuStreamWaitEvent(follower, released, 0));
+  CHECK_OK(launch("append_digit", follower, number, 2));
+  for (int i = 0; i < kStreams; ++i) {
+    CUstream stream = new_stream();
+    CHECK_OK(cuStreamWaitEvent(stream, link, 0));
+    CHECK_OK(launch("add", stream, count, 1, 1));
+    CHECK_OK(cuEventRecord(link, stream));
+  }
+  CHECK_OK(cuEventSynchronize(link));
+  CHECK(read_int(count) == kStreams && *number == 0);
+  gate.open();
+  CHECK_OK(cuCtxSynchronize());
+  CHECK(*number == 12);
+}
+
+TEST("streams", "each of more launches than a queue holds gets its own arguments") {
+  const CUdeviceptr sum = device_int();
+  CUfunction add = kernel("add"), add_ends = kernel("add_ends");
+  struct {
+    int values[1000];
+  } large{};
+  int expected = 0;
+  for (int i = 0; i < 9000; ++i) {
+    REQUIRE_OK(launch(add, {}, nullptr, sum, i, 1));
+    expected += i;
+    if (i < 8400) continue;
+    large.values[0] = i, large.values[999] = 1;
+    REQUIRE_OK(launch(add_ends, {}, nullptr, large, sum));
+    expected += i + 1;
+  }
+  CHECK(read_int(sum) == expected);
+}
+
+TEST("threads", "sixteen threads allocate, copy and launch on their own streams and a shared one") {
+  constexpr int kThreads = 16, kRounds = 20, kCount = 100;
+  CUstream shared = new_stream();
+  CUfunction add = kernel("add");
+  const CUdeviceptr total = device_int();
+  std::atomic<int> errors = 0;
+  std::vector<std::thread> threads;
+  threads.reserve(kThreads);
+  for (int t = 0; t < kThreads; ++t) {
+    threads.emplace_back([&, t, context = current_context()] {
+      errors += cuCtxSetCurrent(context);
+      for (int round = 0; round < kRounds; ++round) {
+        CUstream stream = CU_STREAM_PER_THREAD;
+        CUevent event = nullptr;
+        CUdeviceptr memory = 0;
+        std::vector<int> values(kCount, round);
+        if (t % 2 == 0) errors += cuStreamCreate(&stream, t % 4 == 0 ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
+        errors += cuEventCreate(&event, 0);
+        errors += cuMemAlloc(&memory, kCount * 4);
+        errors += cuMemcpyHtoDAsync(memory, values.data(), kCount * 4, stream);
+        errors += cuLaunchHostFunc(stream, [](void*) {}, nullptr);
+        errors += cuEventRecord(event, stream);
+        errors += cuStreamWaitEvent(shared, event, 0);
+        errors += launch(add, {2, 64}, shared, memory, t, kCount);
+        errors += launch(add, {}, shared, total, 1, 1);
+        errors += cuStreamSynchronize(shared);
+        errors += cuMemcpyDtoH(values.data(), memory, kCount * 4);
+        errors += values != std::vector<int>(kCount, round + t);
+        errors += cuMemFree(memory);
+        errors += cuEventDestroy(event);
+        if (t % 2 == 0) errors += cuStreamDestroy(stream);
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  CHECK(errors == 0);
+  CHECK(read_int(total) == kThreads * kRounds);
+}
