@@ -4,12 +4,12 @@
 #include <llvm/IR/DiagnosticHandler.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "amdgpu-codegen/back_end.h"
 #include "amdgpu-codegen/carry_fold.h"
 #include "amdgpu-codegen/fatal_errors.h"
 #include "amdgpu-codegen/late_passes.h"
@@ -80,9 +80,7 @@ std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeG
     for (const llvm::Function& function : module) {
       if (!function.isDeclaration()) disable_carry_fold(machine, function);
     }
-    llvm::legacy::PassManager passes;
-    if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) llvm::reportFatalInternalError("no code emitter");
-    passes.run(module);
+    run_back_end(machine, module, type, stream);
   });
   return std::string(bytes);
 }

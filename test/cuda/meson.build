@@ -9,6 +9,7 @@ cuda_programs = {
   'block_cooperation': {'flags': '-arch=sm_80'},
   'calls': {},
   'calls_debug': {'source': 'calls.cu', 'flags': ['-G', '-Xptxas=--suppress-stack-size-warning']},
+  'code_generation': {},
   'failures': {'gpus': []},
   'failures_without_ptx': {'source': 'failures.cu', 'flags': '-gencode=arch=compute_90,code=sm_90', 'gpus': []},
   'kernel_features': {},

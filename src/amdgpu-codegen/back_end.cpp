@@ -1,0 +1,83 @@
+// LLVM's own code generation, with one pass replaced.
+//
+// StructurizeCFG in LLVM 22 hoists an instruction that costs nothing out of an else block, and then gives some lanes
+// the wrong value if the branches are nested (llvm-project pull request 183792). No option turns that off. So the same
+// pass runs here with a cost model in which nothing is free, which is all that it uses a cost model for.
+
+#include "amdgpu-codegen/back_end.h"
+
+#include <llvm/Analysis/DominanceFrontier.h>
+#include <llvm/Analysis/PostDominators.h>
+#include <llvm/Analysis/RegionInfo.h>
+#include <llvm/Analysis/TargetTransformInfoImpl.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/PassInstrumentation.h>
+#include <llvm/PassInfo.h>
+#include <llvm/PassRegistry.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar/StructurizeCFG.h>
+
+namespace cuvee::codegen {
+namespace {
+
+struct NothingIsFree : llvm::TargetTransformInfoImplBase {
+  explicit NothingIsFree(const llvm::DataLayout& layout) : TargetTransformInfoImplBase(layout) {}
+
+  llvm::InstructionCost getInstructionCost(const llvm::User* /*instruction*/, llvm::ArrayRef<const llvm::Value*>,
+                                           llvm::TTI::TargetCostKind /*kind*/) const override {
+    return llvm::TTI::TCC_Basic;
+  }
+};
+
+class StructurizeWithoutHoisting : public llvm::FunctionPass {
+ public:
+  StructurizeWithoutHoisting() : FunctionPass(id) {}
+
+  llvm::StringRef getPassName() const override { return "Structurize control flow without hoisting"; }
+
+  bool runOnFunction(llvm::Function& function) override {
+    llvm::FunctionAnalysisManager analyses;
+    analyses.registerPass([] { return llvm::PassInstrumentationAnalysis(); });
+    analyses.registerPass([] { return llvm::DominatorTreeAnalysis(); });
+    analyses.registerPass([] { return llvm::PostDominatorTreeAnalysis(); });
+    analyses.registerPass([] { return llvm::DominanceFrontierAnalysis(); });
+    analyses.registerPass([] { return llvm::RegionInfoAnalysis(); });
+    analyses.registerPass([] {
+      return llvm::TargetIRAnalysis([](const llvm::Function& of) {
+        return llvm::TargetTransformInfo(std::make_unique<NothingIsFree>(of.getDataLayout()));
+      });
+    });
+    return !llvm::StructurizeCFGPass().run(function, analyses).areAllPreserved();
+  }
+
+ private:
+  static inline char id = 0;
+};
+
+struct Passes : llvm::legacy::PassManager {
+  bool has_replaced = false;
+
+  void add(llvm::Pass* pass) override {
+    const llvm::PassInfo* info = llvm::PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
+    if (info != nullptr && info->getPassArgument() == "structurizecfg") {
+      delete pass;
+      pass = new StructurizeWithoutHoisting;
+      has_replaced = true;
+    }
+    PassManager::add(pass);
+  }
+};
+
+}  // namespace
+
+void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type,
+                  llvm::raw_pwrite_stream& output) {
+  Passes passes;
+  if (machine.addPassesToEmitFile(passes, output, nullptr, type) || !passes.has_replaced) {
+    llvm::reportFatalInternalError("its back end lacks a pass that cuvee expects");
+  }
+  passes.run(module);
+}
+
+}  // namespace cuvee::codegen

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <llvm/Support/CodeGen.h>
+
+namespace llvm {
+class Module;
+class TargetMachine;
+class raw_pwrite_stream;
+}  // namespace llvm
+
+namespace cuvee::codegen {
+
+void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type,
+                  llvm::raw_pwrite_stream& output);
+
+}  // namespace cuvee::codegen
