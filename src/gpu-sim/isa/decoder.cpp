@@ -132,12 +132,11 @@ void note_registers(Instruction& instruction, u32 wave_size) {
     instruction.vgprs_used = std::max<u16>(instruction.vgprs_used, operand.index + operand.count);
   };
   const Opcode& opcode = *instruction.opcode;
-  const bool is_vector_alu = opcode.category == InstructionClass::valu;
   const bool is_load = opcode.category == InstructionClass::vmem || opcode.category == InstructionClass::scratch ||
                        opcode.category == InstructionClass::lds;
   note(instruction.dest, is_load);
   for (const Operand& source : instruction.sources) note(source, false);
-  if (is_vector_alu && opcode.signature.flag) note(scalar_register(instruction.mask_dest, wave_size / 32), false);
+  note(scalar_register(instruction.mask_dest, wave_size / 32), false);
   if (opcode.has(kReadsVcc)) note(scalar_register(kVcc, wave_size / 32), false);
   if (opcode.has(kReadsM0)) note(scalar_register(kM0, 1), false);
   if (instruction.partner) {

@@ -154,7 +154,6 @@ void decode_packed(Statement& statement, Instruction& low) {
   high.clamp = low.clamp;
   select_packed_half(low, modifiers, false);
   select_packed_half(high, modifiers, true);
-  low.execute = execute_pair;
 }
 
 // In mixed-precision maths, op_sel_hi says which sources are halves.
@@ -213,6 +212,9 @@ void finish(Instruction& instruction) {
       instruction.dest.denormal_bit = single ? Mode::kSingleDenormalsOut : Mode::kOtherDenormalsOut;
     }
   }
+  instruction.mode_bits = instruction.rounding_bits | instruction.dest.denormal_bit;
+  for (const Operand& source : instruction.sources) instruction.mode_bits |= source.denormal_bit;
+  instruction.execute = instruction.partner ? execute_pair : best_handler(instruction);
   if (instruction.partner) finish(*instruction.partner);
 }
 

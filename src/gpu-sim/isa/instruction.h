@@ -138,14 +138,15 @@ struct Instruction {
   u64 pc = 0;
   Operand dest;
   std::array<Operand, 5> sources;
-  RegisterSet uses;    // all that it reads or writes, except the destination of a load
-  u16 vgprs_used = 0;  // the highest, plus one
-  u8 mask_dest = 0;    // the SGPR for a lane mask that it produces
-  u8 control = 0;      // see Control
+  RegisterSet uses;         // all that it reads or writes, except the destination of a load
+  u16 vgprs_used = 0;       // the highest, plus one
+  u8 mask_dest = kDiscard;  // the SGPR for a lane mask that it produces
+  u8 control = 0;           // see Control
   u8 source_count = 0;
   bool clamp = false;
   i8 output_exponent = 0;   // the output modifier multiplies by 2 to this power
   u8 rounding_bits = 0;     // the field of MODE that it obeys
+  u8 mode_bits = 0;         // all of the rounding and denormal bits of MODE that it obeys
   bool has_index = false;   // MUBUF's idxen
   bool has_offset = false;  // MUBUF's offen
   std::array<i32, 2> immediates = {};

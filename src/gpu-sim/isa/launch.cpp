@@ -84,9 +84,6 @@ void check_segments(const Launch& launch, const kernel_descriptor_t& descriptor)
     raise_fault(FaultKind::strictness, "the queue has {} bytes of scratch per wave, too few for {} per lane",
                 info.scratch_bytes_per_wave, launch.scratch_per_lane);
   }
-  if (info.kernarg_address % 16 != 0) {
-    raise_fault(FaultKind::strictness, "its arguments at {:#x} are not aligned to 16 bytes", info.kernarg_address);
-  }
   if (launch.entry % 256 != 0) {
     raise_fault(FaultKind::strictness, "its code at {:#x} is not aligned to 256 bytes", launch.entry);
   }

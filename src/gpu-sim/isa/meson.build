@@ -11,7 +11,7 @@ llvm_disassembler_dep = declare_dependency(
 )
 
 # A loop over lanes that cannot be vectorised is still right, so that is no warning.
-lane_args = ['-fopenmp-simd', '-fno-math-errno'] + cpp.get_supported_arguments('-Wno-pass-failed', '-fno-unroll-loops')
+lane_args = ['-fopenmp-simd', '-fno-math-errno'] + cpp.get_supported_arguments('-Wno-pass-failed')
 # The standard library's bounds checks would keep them all from it.
 lane_args += '-U_GLIBCXX_ASSERTIONS'
 if host_machine.cpu_family() == 'x86_64'

@@ -74,12 +74,24 @@ T division_fixup(T quotient, T denominator, T numerator) {
   return from_bits<T>(sign | magnitude_bits(quotient));
 }
 
+// Scaling is rare, and only the function without it can be vectorised.
+template <class T>
+u32 fmas_lanes(Row* result, const LaneInputs& inputs) {
+  const auto general = [](T a, T b, T c, bool scaled) { return scaled ? scaled_fma(a, b, c) : std::fma(a, b, c); };
+  const auto unscaled = [](T a, T b, T c) { return std::fma(a, b, c); };
+  u32 any_scaled = 0;
+  for (const u32 scaled : inputs.sources[3]->lanes) any_scaled |= scaled;
+  return (any_scaled != 0 ? vector_op(general) : vector_op(unscaled)).lanes(result, inputs);
+}
+
 template <class T>
 void add_sequence(OpcodeTable& table, std::string_view type) {
   const auto scale = [](T value, T denominator, T numerator) { return division_scale(value, denominator, numerator); };
-  const auto fmas = [](T a, T b, T c, bool scaled) { return scaled ? scaled_fma(a, b, c) : std::fma(a, b, c); };
   table.add("v_div_scale_*", vector_op(scale, kKeepsOutputDenormals), type);
-  table.add("v_div_fmas_*", vector_op(fmas, kKeepsInputDenormals), type);
+  table.add("v_div_fmas_*",
+            {execute_lanes, InstructionClass::valu, Syntax::valu, kSignatureOf<T, T, T, T, bool>, kKeepsInputDenormals,
+             0, fmas_lanes<T>},
+            type);
 }
 
 // The first 1201 bits of 2 / pi.

@@ -1,5 +1,6 @@
 #include "gpu-sim/isa/vector_alu.h"
 
+#include <algorithm>
 #include <cfenv>
 
 #include "gpu-sim/isa/floats.h"
@@ -8,6 +9,8 @@
 
 namespace cuvee::sim::isa {
 namespace {
+
+// Rare steps are kept out of line, or the compiler would load their constants for every instruction.
 
 // Room for an operand of 32 or 64 bits.
 using Rows = std::array<Row, 2>;
@@ -52,7 +55,7 @@ void map_floats(Row* out, const Row* in, Type type, Function function) {
 
 bool flushes(const Wave& wave, const Operand& operand) { return (operand.denormal_bit & ~wave.mode.bits) != 0; }
 
-void flush_denormals(Row* out, const Row* in, Type type) {
+[[gnu::noinline]] void flush_denormals(Row* out, const Row* in, Type type) {
   map_floats(out, in, type, [](auto value) { return flushed(value); });
 }
 
@@ -72,7 +75,7 @@ void select_part(Row& out, const Row& in, const Operand& source) {
   }
 }
 
-const Row* modify(const Wave& wave, const Operand& source, const Row* in, Rows& out) {
+[[gnu::noinline]] const Row* modify(const Wave& wave, const Operand& source, const Row* in, Rows& out) {
   const bool wide = is_64_bit(source.type);
   if (wide) out[0] = in[0];
   Row& top = out[wide];
@@ -89,7 +92,7 @@ const Row* modify(const Wave& wave, const Operand& source, const Row* in, Rows& 
   return out.data();
 }
 
-const Row* spread_scalar(const Wave& wave, const Operand& source, u32 pass, Rows& room) {
+[[gnu::always_inline]] inline const Row* spread_scalar(const Wave& wave, const Operand& source, u32 pass, Rows& room) {
   if (source.type == Type::mask) {
     const u32 mask = wave.scalar<u64>(source) >> (kRowLanes * pass);
 #pragma omp simd
@@ -102,7 +105,7 @@ const Row* spread_scalar(const Wave& wave, const Operand& source, u32 pass, Rows
 }
 
 // Returns the lanes that may be written.
-u32 permute(const Dpp& dpp, const Row& in, u32 exec, u32 pass, Row& out) {
+[[gnu::noinline]] u32 permute(const Dpp& dpp, const Row& in, u32 exec, u32 pass, Row& out) {
   u32 enabled = exec & static_cast<u32>(dpp.writable >> (kRowLanes * pass));
   for (u32 lane = 0; lane < kRowLanes; ++lane) {
     const u32 within = dpp.from[lane % 16], from = (lane & 16) + within % 16;
@@ -119,7 +122,7 @@ u32 call_rounding(LaneFunction function, Row* result, const LaneInputs& inputs, 
   return function(result, inputs);
 }
 
-void apply_output_modifiers(const Wave& wave, const Instruction& instruction, Row* result) {
+[[gnu::noinline]] void apply_output_modifiers(const Wave& wave, const Instruction& instruction, Row* result) {
   const Type type = instruction.dest.type;
   if (!is_float(type)) return;
   const bool keeps_denormals = wave.mode.has(type == Type::f32 ? Mode::kSingleDenormalsOut : Mode::kOtherDenormalsOut);
@@ -144,7 +147,7 @@ struct Outcome {
   u32 flags;
 };
 
-[[gnu::always_inline]] inline Outcome compute(Wave& wave, const Instruction& instruction, u32 pass, Row* result) {
+Outcome compute(Wave& wave, const Instruction& instruction, u32 pass, Row* result) {
   std::array<Rows, 4> room;
   Row permuted;
   u32 enabled = wave.exec(pass);
@@ -178,7 +181,7 @@ struct Outcome {
   return {enabled, flags & enabled};
 }
 
-void write_result(Wave& wave, const Operand& dest, u32 pass, Rows& result, u32 enabled) {
+[[gnu::noinline]] void write_result(Wave& wave, const Operand& dest, u32 pass, Rows& result, u32 enabled) {
   Row* rows = wave.rows(pass, dest);
   if (dest.part != Part::whole) {
     const u32 shift = field_of(dest.part).shift, width = field_of(dest.part).width;
@@ -194,13 +197,46 @@ void write_result(Wave& wave, const Operand& dest, u32 pass, Rows& result, u32 e
   for (u32 i = 0; i < dest.count; ++i) blend(rows[i], result[i], enabled);
 }
 
-[[gnu::always_inline]] inline u32 execute_pass(Wave& wave, const Instruction& instruction, u32 pass) {
+u32 execute_pass(Wave& wave, const Instruction& instruction, u32 pass) {
   const Operand& dest = instruction.dest;
   const bool in_place = wave.exec(pass) == kAllLanes && dest.part == Part::whole && !instruction.dpp;
   Rows result;
   const Outcome outcome = compute(wave, instruction, pass, in_place ? wave.rows(pass, dest) : result.data());
   if (!in_place) write_result(wave, dest, pass, result, outcome.enabled);
   return outcome.flags;
+}
+
+// execute_pass for most instructions: they have no modifiers, round to nearest and keep denormals.
+template <u32 kSources>
+[[gnu::always_inline]] inline u32 execute_plain_pass(Wave& wave, const Instruction& instruction, u32 pass) {
+  const u32 exec = wave.exec(pass);
+  if (exec == 0) return 0;
+  Row* const registers = wave.rows(pass, 0);
+  std::array<Rows, kSources> room;
+  LaneInputs inputs;
+  inputs.mode = wave.mode;
+  inputs.first_lane = pass * kRowLanes;
+  inputs.control = instruction.control;
+#pragma GCC unroll 4
+  for (u32 i = 0; i < kSources; ++i) {
+    const Operand& source = instruction.sources[i];
+    inputs.sources[i] = source.is_vgpr() ? registers + source.index : spread_scalar(wave, source, pass, room[i]);
+  }
+  const LaneFunction function = instruction.opcode->lanes;
+  if (exec == kAllLanes) return function(registers + instruction.dest.index, inputs);
+  Rows result;
+  const u32 flags = function(result.data(), inputs);
+  write_result(wave, instruction.dest, pass, result, exec);
+  return flags & exec;
+}
+
+template <u32 kSources>
+void execute_plain(Wave& wave, const Instruction& instruction) {
+  constexpr u32 kPlainMode = 0xf0;
+  if (((wave.mode.bits ^ kPlainMode) & instruction.mode_bits) != 0) return execute_lanes(wave, instruction);
+  const u32 flags = execute_plain_pass<kSources>(wave, instruction, 0);
+  if (wave.passes == 2) wave.sgprs[instruction.mask_dest + 1] = execute_plain_pass<kSources>(wave, instruction, 1);
+  wave.sgprs[instruction.mask_dest] = flags;
 }
 
 }  // namespace
@@ -210,18 +246,28 @@ void execute_lanes(Wave& wave, const Instruction& instruction) {
   for (u32 pass = 0; pass < wave.passes; ++pass) {
     if (wave.exec(pass) != 0) flags[pass] = execute_pass(wave, instruction, pass);
   }
-  if (!instruction.opcode->signature.flag) return;
   wave.sgprs[instruction.mask_dest] = flags[0];
   if (wave.passes == 2) wave.sgprs[instruction.mask_dest + 1] = flags[1];
 }
 
+Handler best_handler(const Instruction& instruction) {
+  if (instruction.dpp || instruction.clamp || instruction.output_exponent != 0 ||
+      instruction.dest.part != Part::whole ||
+      std::ranges::any_of(instruction.sources, [](const Operand& source) { return source.modified; })) {
+    return execute_lanes;
+  }
+  constexpr Handler kBySourceCount[] = {execute_plain<1>, execute_plain<2>, execute_plain<3>, execute_plain<4>};
+  return kBySourceCount[instruction.source_count - 1];
+}
+
 void execute_pair(Wave& wave, const Instruction& instruction) {
+  std::array<Rows, 2> results;
   for (u32 pass = 0; pass < wave.passes; ++pass) {
-    if (wave.exec(pass) == 0) continue;
-    Rows result;
-    const Outcome outcome = compute(wave, instruction, pass, result.data());
-    execute_pass(wave, *instruction.partner, pass);
-    write_result(wave, instruction.dest, pass, result, outcome.enabled);
+    if (wave.exec(pass) != 0) compute(wave, instruction, pass, results[pass].data());
+  }
+  instruction.partner->execute(wave, *instruction.partner);
+  for (u32 pass = 0; pass < wave.passes; ++pass) {
+    if (wave.exec(pass) != 0) write_result(wave, instruction.dest, pass, results[pass], wave.exec(pass));
   }
 }
 

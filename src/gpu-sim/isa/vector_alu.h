@@ -7,7 +7,10 @@ namespace cuvee::sim::isa {
 // Executes the opcode's LaneFunction, with all that surrounds it: modifiers, DPP, the MODE register and EXEC.
 void execute_lanes(Wave& wave, const Instruction& instruction);
 
-// Likewise for an instruction and its partner. Both read their sources before either writes.
+// execute_lanes, or a faster equivalent if the instruction has no modifiers.
+Handler best_handler(const Instruction& instruction);
+
+// Executes an instruction and its partner. Both read their sources before either writes.
 void execute_pair(Wave& wave, const Instruction& instruction);
 
 inline void broadcast(Row& row, u32 value) {
