@@ -31,6 +31,18 @@ bool varies_by_itself(const Instruction& instruction) {
                                            call->getIntrinsicID());
 }
 
+bool numbers_lanes(Instruction& instruction) {
+  return match(&instruction,
+               m_CombineOr(m_Intrinsic<Intrinsic::amdgcn_workitem_id_x>(), m_Intrinsic<Intrinsic::amdgcn_mbcnt_lo>()));
+}
+
+bool drops_lane(Instruction& instruction) {
+  std::uint64_t number = 0;
+  if (match(&instruction, m_Shr(m_Value(), m_ConstantInt(number)))) return number >= 5;
+  if (match(&instruction, m_And(m_Value(), m_ConstantInt(number)))) return number % Warp::kSize == 0;
+  return match(&instruction, m_IDiv(m_Value(), m_Value()));
+}
+
 bool is_about_warp_number(Instruction& instruction) {
   const auto thread = m_Intrinsic<Intrinsic::amdgcn_workitem_id_x>();
   std::uint64_t number = 0;
@@ -55,12 +67,12 @@ bool is_uniform(Instruction& instruction) {
 
 }  // namespace
 
-Divergence::Divergence(llvm::Function& function) : post_dominators_(function) {
-  if (function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
+Divergence::Divergence(llvm::Function& function, Kind kind) : kind_(kind), post_dominators_(function) {
+  if (kind == possible && function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
     for (llvm::Argument& argument : function.args()) mark(&argument);
   }
   for (Instruction& instruction : llvm::instructions(function)) {
-    if (varies_by_itself(instruction)) mark(&instruction);
+    if (kind == possible ? varies_by_itself(instruction) : numbers_lanes(instruction)) mark(&instruction);
   }
   while (!pending_.empty()) {
     Value* value = pending_.back();
@@ -74,7 +86,7 @@ Divergence::Divergence(llvm::Function& function) : post_dominators_(function) {
 
 void Divergence::mark(Value* value) {
   auto* instruction = llvm::dyn_cast<Instruction>(value);
-  if (instruction != nullptr && is_uniform(*instruction)) return;
+  if (instruction != nullptr && (is_uniform(*instruction) || (kind_ == likely && drops_lane(*instruction)))) return;
   if (varying_.insert(value).second) pending_.push_back(value);
 }
 
@@ -95,6 +107,7 @@ llvm::DenseSet<BasicBlock*> Divergence::region(BasicBlock* fork) const {
 // Lanes disagree where their paths from the fork merge, and about what they take out of a loop that they leave apart.
 void Divergence::mark_effects_of(BasicBlock* fork) {
   forks_.push_back(fork);
+  if (kind_ == likely) return;
   BasicBlock* end = join(fork);
 
   // Each block gets the successor of the fork, or the merge, that all paths to it come through.

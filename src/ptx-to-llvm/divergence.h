@@ -12,7 +12,10 @@ namespace cuvee::translate {
 // fails only in a block of several rows that are longer than a warp and not a whole number of warps.
 class Divergence {
  public:
-  explicit Divergence(llvm::Function& function);
+  // `likely` follows only what is computed from %laneid and %tid.x, and not past a division by the warp's size.
+  enum Kind { possible, likely };
+
+  Divergence(llvm::Function& function, Kind kind);
 
   // The blocks that end in such a branch.
   const std::vector<llvm::BasicBlock*>& forks() const { return forks_; }
@@ -28,6 +31,7 @@ class Divergence {
   void mark(llvm::Value* value);
   void mark_effects_of(llvm::BasicBlock* fork);
 
+  Kind kind_;
   llvm::PostDominatorTree post_dominators_;
   llvm::DenseSet<const llvm::Value*> varying_;
   std::vector<llvm::Value*> pending_;

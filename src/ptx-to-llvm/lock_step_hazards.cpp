@@ -201,6 +201,37 @@ bool splits_meeting(BasicBlock* fork, const Divergence& divergence) {
   return false;
 }
 
+// Whether the lanes on one side of the fork reach a meeting of the whole warp, and the others pass the join and then
+// reach one of the same kind: `@p shfl.sync` and `@!p shfl.sync`, say, or one meeting in different turns of a loop.
+bool overtakes_meeting(BasicBlock* fork, const Divergence& divergence) {
+  BasicBlock* join = divergence.join(fork);
+  if (join == nullptr || is_taken_by_whole_warps(fork, divergence)) return false;
+  const auto first_meetings = [](BasicBlock* start, const BasicBlock* end, bool& reaches_end) {
+    std::vector<Instruction*> found;
+    reaches_end = reaches_end || start == end;
+    walk(start, end, [&](Instruction& instruction) {
+      if (instruction.isTerminator() && llvm::is_contained(llvm::successors(&instruction), end)) reaches_end = true;
+      if (!meeting_of(instruction) || !match(members_of(instruction), m_AllOnes())) return false;
+      if (!is_aligned_meeting(instruction)) found.push_back(&instruction);
+      return true;
+    });
+    return found;
+  };
+  std::vector<Instruction*> before;
+  bool overtakes = false;
+  for (BasicBlock* side : llvm::successors(fork)) llvm::append_range(before, first_meetings(side, join, overtakes));
+  if (before.empty() || !overtakes) return false;
+  return llvm::any_of(first_meetings(join, nullptr, overtakes), [&](Instruction* later) {
+    return llvm::any_of(before, [&](Instruction* earlier) { return meeting_of(*earlier) == meeting_of(*later); });
+  });
+}
+
+bool has_split_meeting(llvm::Function& function, const Divergence& possible) {
+  if (llvm::any_of(possible.forks(), [&](BasicBlock* fork) { return splits_meeting(fork, possible); })) return true;
+  const Divergence likely(function, Divergence::likely);
+  return llvm::any_of(likely.forks(), [&](BasicBlock* fork) { return overtakes_meeting(fork, likely); });
+}
+
 }  // namespace
 
 LockStepHazards find_lock_step_hazards(llvm::Function& function) {
@@ -210,13 +241,11 @@ LockStepHazards find_lock_step_hazards(llvm::Function& function) {
     meetings += meeting_of(instruction) ? 1 : 0;
     has_atomics = has_atomics || instruction.isAtomic() || instruction.isVolatile();
   }
-  if (meetings < 2 && !has_atomics) return {};
+  if (meetings == 0 && !has_atomics) return {};
 
   LockStepHazards hazards;
-  const Divergence divergence(function);
-  hazards.has_split_meeting = meetings >= 2 && llvm::any_of(divergence.forks(), [&](BasicBlock* fork) {
-                                return splits_meeting(fork, divergence);
-                              });
+  const Divergence divergence(function, Divergence::possible);
+  hazards.has_split_meeting = meetings > 0 && has_split_meeting(function, divergence);
   if (!has_atomics) return hazards;
 
   llvm::CycleInfo cycles;

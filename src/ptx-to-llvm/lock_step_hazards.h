@@ -10,7 +10,7 @@ namespace cuvee::translate {
 struct LockStepHazards {
   // The back edges of loops that may spin until another lane of the same warp writes to memory.
   std::vector<std::pair<llvm::BasicBlock*, llvm::BasicBlock*>> spin_edges;
-  // Whether the two sides of a branch can lead to different meetings of the same kind.
+  // Whether the two sides of a branch can lead to meetings of the same kind that lock step would hold apart.
   bool has_split_meeting = false;
 
   explicit operator bool() const { return has_split_meeting || !spin_edges.empty(); }

@@ -6,6 +6,7 @@
 #   kernels  false if it launches none
 cuda_programs = {
   'algorithms': {},
+  'algorithms_fast_math': {'source': 'algorithms.cu', 'flags': ['--use_fast_math', '-lineinfo'], 'gpus': ['gfx1100']},
   'block_cooperation': {'flags': '-arch=sm_80'},
   'calls': {},
   'calls_debug': {'source': 'calls.cu', 'flags': ['-G', '-Xptxas=--suppress-stack-size-warning']},

@@ -142,6 +142,30 @@ void a_meeting_waits_for_its_own_mask() {
       check::same(out.read(), for_each_thread(32, [](int lane) { return lane < 16 ? 131 - lane : (lane - 16) * 2; })));
 }
 
+__global__ void meet_one_after_the_other(int* out) {
+  int value = threadIdx.x;
+  asm volatile(
+      "{ .reg .pred low; setp.lt.u32 low, %0, 16;"
+      "@low shfl.sync.bfly.b32 %0, %0, 16, 31, -1; @!low shfl.sync.bfly.b32 %0, %0, 17, 31, -1; }"
+      : "+r"(value));
+  out[threadIdx.x] = value;
+}
+
+__global__ void meet_in_different_turns(int* out, int turns) {
+#pragma unroll 1
+  for (int turn = 0; turn < turns; ++turn) {
+    if (turn == threadIdx.x % 2) out[threadIdx.x] = __shfl_xor_sync(kAll, 100 * turn + threadIdx.x, 1);
+  }
+}
+
+void lanes_that_pass_a_meeting_join_it_later() {
+  DeviceArray<int> out(32);
+  meet_one_after_the_other<<<1, 32>>>(out);
+  CHECK(check::same(out.read(), for_each_thread(32, [](int lane) { return lane ^ (lane < 16 ? 16 : 17); })));
+  meet_in_different_turns<<<1, 32>>>(out, 2);
+  CHECK(check::same(out.read(), for_each_thread(32, [](int lane) { return 100 * (1 - lane % 2) + (lane ^ 1); })));
+}
+
 }  // namespace
 
 int main() {
@@ -150,5 +174,6 @@ int main() {
   two_sides_of_a_branch_signal_each_other();
   lanes_meet_from_different_branches();
   a_meeting_waits_for_its_own_mask();
+  lanes_that_pass_a_meeting_join_it_later();
   return check::summary();
 }

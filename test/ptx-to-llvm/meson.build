@@ -23,6 +23,7 @@ instruction_test = executable(
   'instruction_test.cpp',
   'memory_forms_test.cpp',
   'snippet.cpp',
+  'state_test.cpp',
   'synchronisation_forms_test.cpp',
   cpp_pch: '../pch/catch.h',
   include_directories: test_include,
