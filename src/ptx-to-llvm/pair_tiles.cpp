@@ -1,7 +1,7 @@
 // Computes the tiles that the matrix family deferred.
 //
-// RDNA3's matrix instruction makes 16 x 16 results, and a tile is 16 x 8. Half used, it is no faster than ordinary
-// arithmetic, so it gets the tiles that come in pairs with the same A, as most do. The others are done in lanes.
+// RDNA3's matrix instruction makes 16 x 16 results and a tile is 16 x 8, so it takes two tiles with the same A at once.
+// Most have such a partner. Half used, the instruction still beats fused multiply-adds, but not dot products of bytes.
 //
 // Assumes that registers are SSA values, that equal factors are one value, and that the whole warp executes each tile.
 // Guarantees that no deferred tile is left.
@@ -144,16 +144,35 @@ class Pairing {
       std::swap(first, second);
     }
 
+    const Product product = compute(b, left, right);
+    results_[interleave(product.left, product.right)] = product.in_own_layout;
+    replace(*first, product.left);
+    replace(*second, product.right);
+  }
+
+  void compute_alone(Instruction& instruction, GpuFamily family) {
+    Builder b(&instruction);
+    const Tile tile = *deferred_tile(instruction);
+    if (ptx::is_integer(tile.a_type)) return replace(instruction, multiply_in_lanes(b, family, tile));
+    const Product product = compute(b, tile, tile);
+    results_[interleave(product.left, product.left)] = product.in_own_layout;
+    replace(instruction, product.left);
+  }
+
+ private:
+  struct Product {
+    Registers left, right;
+    Value* in_own_layout;
+  };
+
+  Product compute(Builder& b, const Tile& left, const Tile& right) {
     Value* result = multiply_pair(b, left, right, in_own_layout(b, interleave(left.c, right.c)));
     Registers d;
     for (uint64_t index = 0; index < 8; ++index) d.push_back(b.CreateExtractElement(result, index));
     swap_layout(b, d);
-    results_[d] = result;
-    replace(*first, {d[0], d[1], d[4], d[5]});
-    replace(*second, {d[2], d[3], d[6], d[7]});
+    return {{d[0], d[1], d[4], d[5]}, {d[2], d[3], d[6], d[7]}, result};
   }
 
- private:
   unsigned rank_of(const Tile& tile) { return ranks_.try_emplace(tile.b[0], ranks_.size()).first->second; }
 
   // Along K, one pair's result is the next one's addend, and stays as it is.
@@ -188,11 +207,7 @@ void pair_tiles(llvm::Function& function, const GpuTarget& target) {
     auto* moved = llvm::cast<Instruction>(tile);
     if (Instruction* partner = bring_to_partner(*moved)) pairing.combine(partner, moved);
   }
-  for (Value* tile : deferred_tiles(function)) {
-    auto& alone = *llvm::cast<Instruction>(tile);
-    Builder builder(&alone);
-    replace(alone, multiply_in_lanes(builder, target.family, *deferred_tile(alone)));
-  }
+  for (Value* tile : deferred_tiles(function)) pairing.compute_alone(*llvm::cast<Instruction>(tile), target.family);
 }
 
 }  // namespace cuvee::translate

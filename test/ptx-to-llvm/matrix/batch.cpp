@@ -9,8 +9,8 @@
 namespace cuvee::test {
 namespace {
 
-// A batch ends with the case that takes it past this, well within shared memory's 48 KiB.
-constexpr std::size_t kBatchBytes = 32768;
+// A batch ends with the case that takes it past this. LLVM's time grows faster than the length of a block.
+constexpr std::size_t kBatchBytes = 8192;
 
 constexpr std::string_view kKernel = R"(
 .extern .shared .align 32 .b8 copy[];
