@@ -1,7 +1,7 @@
 // mma and wmma.mma. matrix_tiles.h explains the layout.
 //
-// The manual leaves wmma's fragments unspecified, but programs rely on them. As on NVIDIA's GPUs since Turing, they are
-// a row of mma's tiles. m8n32 is m32n8 transposed.
+// The manual leaves wmma's fragments unspecified. They are a row of mma's tiles here, because that is what programs
+// which index a 16 x 16 fragment assume. m8n32 is m32n8 transposed.
 
 #include <llvm/ADT/SmallVectorExtras.h>
 

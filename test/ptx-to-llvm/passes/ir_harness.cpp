@@ -10,6 +10,7 @@
 #include "amdgpu-codegen/codegen.h"
 #include "ptx-to-llvm/passes.h"
 #include "ptx-to-llvm/translate.h"
+#include "support/error.h"
 
 namespace cuvee::test {
 namespace {
@@ -57,6 +58,20 @@ std::string assembly(std::string_view ptx, std::string_view gpu) {
     generator.optimize(module);
     return generator.emit_assembly(module);
   });
+}
+
+std::string refusal(const std::string& module, std::string_view kernel) {
+  static codegen::CodeGenerator generator(gpu_target("gfx1100"));
+  const ptx::Module source(module);
+  llvm::LLVMContext context;
+  try {
+    const auto ir = translate::translate_kernel(context, generator.machine(), source, kernel, {generator.target()});
+    if (llvm::verifyModule(*ir)) verified_text(*ir);
+    return "";
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported) throw;
+    return error.what();
+  }
 }
 
 }  // namespace cuvee::test

@@ -15,4 +15,7 @@ std::string after_pass(Pass pass, std::string_view ir);
 std::string translated(std::string_view ptx);
 std::string assembly(std::string_view ptx, std::string_view gpu = "gfx1100");
 
+// Why the translator refuses a kernel of a whole module, or nothing. Throws if it makes invalid IR.
+std::string refusal(const std::string& module, std::string_view kernel);
+
 }  // namespace cuvee::test
