@@ -1,4 +1,4 @@
-// LLVM's own code generation, with one pass replaced.
+// LLVM's own code generation, with one pass added (repair_copies.cpp) and one replaced.
 //
 // StructurizeCFG in LLVM 22 hoists an instruction that costs nothing out of an else block, and then gives some lanes
 // the wrong value if the branches are nested (llvm-project pull request 183792). No option turns that off. So the same
@@ -60,12 +60,14 @@ struct Passes : llvm::legacy::PassManager {
 
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
-    if (info != nullptr && info->getPassArgument() == "structurizecfg") {
+    const llvm::StringRef name = info == nullptr ? "" : info->getPassArgument();
+    if (name == "structurizecfg") {
       delete pass;
       pass = new StructurizeWithoutHoisting;
       has_replaced = true;
     }
     PassManager::add(pass);
+    if (name == "prologepilog") PassManager::add(create_repair_copies());
   }
 };
 

@@ -4,6 +4,7 @@
 
 namespace llvm {
 class Module;
+class Pass;
 class TargetMachine;
 class raw_pwrite_stream;
 }  // namespace llvm
@@ -12,5 +13,7 @@ namespace cuvee::codegen {
 
 void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type,
                   llvm::raw_pwrite_stream& output);
+
+llvm::Pass* create_repair_copies();
 
 }  // namespace cuvee::codegen

@@ -23,6 +23,7 @@ amdgpu_codegen_dep = declare_dependency(
     'link.cpp',
     'pad_traps.cpp',
     'pipeline.cpp',
+    'repair_copies.cpp',
     'select_saturating_conversions.cpp',
     dependencies: amdgpu_codegen_needs,
   ),

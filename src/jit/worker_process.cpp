@@ -42,10 +42,11 @@ int spawn(const std::filesystem::path& program, const Descriptor& socket, const 
   posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&files, output.get(), STDERR_FILENO);
 
-  // In a session of its own, it is spared a Ctrl-C that the program means to survive.
+  // In a process group of its own, it is spared a Ctrl-C that the program means to survive. A session of its own would
+  // also take it out of the program's share of the CPU, whatever `nice` says.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   sigset_t signals;
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);

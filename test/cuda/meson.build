@@ -43,7 +43,8 @@ endif
 
 cuda_programs += {
   'random_kernels': {
-    'command': [python, '-B', '@INPUT@', '--count=20', '--nvcc', nvcc, '--write', '@OUTPUT@'],
+    # Seed 302 needs amdgpu-codegen/repair_copies.cpp.
+    'command': [python, '-B', '@INPUT@', '--count=20', '--also=302', '--nvcc', nvcc, '--write', '@OUTPUT@'],
     'source': 'random_kernels.py',
     'depend_files': ['random_program.py', 'random_kernels.h', 'check.h'],
   },

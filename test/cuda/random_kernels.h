@@ -42,8 +42,9 @@ template <class T> INLINE T add(T a, T b) { return Wrapping<T>(a) + Wrapping<T>(
 template <class T> INLINE T subtract(T a, T b) { return Wrapping<T>(a) - Wrapping<T>(b); }
 template <class T> INLINE T multiply(T a, T b) { return Wrapping<T>(a) * Wrapping<T>(b); }
 template <class T> INLINE T negate(T a) { return -Wrapping<T>(a); }
-template <class T> INLINE T smaller(T a, T b) { return b < a ? b : a; }
-template <class T> INLINE T larger(T a, T b) { return a < b ? b : a; }
+// nvcc makes min and max of these, which choose between the two zeros in another way. Adding 0 leaves one zero.
+template <class T> INLINE T smaller(T a, T b) { return (b < a ? b : a) + T(0); }
+template <class T> INLINE T larger(T a, T b) { return (a < b ? b : a) + T(0); }
 template <class T> INLINE bool divisible(T b) { return b != 0 && !(std::is_signed_v<T> && b == T(-1)); }
 template <class T> INLINE T divide(T a, T b) { return !std::is_integral_v<T> || divisible(b) ? T(a / b) : a; }
 template <class T> INLINE T modulo(T a, T b) { return divisible(b) ? T(a % b) : a; }

@@ -43,6 +43,7 @@ def main():
     parser = argparse.ArgumentParser(prog="./dev random", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the first kernel")
     parser.add_argument("--count", type=int, default=2000, help="of kernels (default: %(default)s)")
+    parser.add_argument("--also", type=int, action="append", default=[], metavar="SEED", help="a further kernel")
     parser.add_argument("--gpu", action="append", help="may be repeated (default: gfx1100)")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="default: one for each core")
     parser.add_argument("--nvcc", default="nvcc", help="the compiler with further flags, such as 'nvcc -G'")
@@ -51,7 +52,7 @@ def main():
     args = parser.parse_args()
     if args.seed < 0 or args.count < 1 or args.jobs < 1:
         parser.error("--seed takes a number from 0, and --count and --jobs one from 1")
-    seeds = range(args.seed, args.seed + args.count)
+    seeds = sorted({*range(args.seed, args.seed + args.count), *args.also})
     if args.write:
         build(seeds, args.write, shlex.split(args.nvcc))
         return 0
