@@ -90,3 +90,5 @@ test(
 )
 
 subdir('driver_api')
+
+subdir('producers')
