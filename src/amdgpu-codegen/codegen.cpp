@@ -107,8 +107,10 @@ void CodeGenerator::optimize(llvm::Module& module) {
   }
   run_llvm(module.getContext(), [&] { run_pipeline(*machine_, module); });
   for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
     select_saturating_conversions(function);
     drop_repeated_flushes(function);
+    avoid_wrong_folds(function, *machine_);
   }
 }
 

@@ -23,8 +23,8 @@ bool flushes_its_inputs(const llvm::User* user) {
     case llvm::Instruction::FNeg: return llvm::all_of(user->users(), flushes_its_inputs);
     default:
       if (intrinsic == llvm::Intrinsic::fabs) return llvm::all_of(user->users(), flushes_its_inputs);
-      return intrinsic == llvm::Intrinsic::fma || intrinsic == llvm::Intrinsic::minimumnum ||
-             intrinsic == llvm::Intrinsic::maximumnum;
+      return intrinsic == llvm::Intrinsic::fma || intrinsic == llvm::Intrinsic::canonicalize ||
+             intrinsic == llvm::Intrinsic::minimumnum || intrinsic == llvm::Intrinsic::maximumnum;
   }
 }
 

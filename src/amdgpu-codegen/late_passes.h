@@ -1,14 +1,16 @@
-// Passes that hand work over to what an AMDGPU instruction does anyway, although LLVM IR does not promise it. They run
-// after the optimiser, which would draw wrong conclusions from their output.
+// Passes that shape the IR for instruction selection. They run after the optimiser, which would undo their work or draw
+// wrong conclusions from it.
 #pragma once
 
 namespace llvm {
 class Function;
+class TargetMachine;
 }  // namespace llvm
 
 namespace cuvee::codegen {
 
 void select_saturating_conversions(llvm::Function& function);
 void drop_repeated_flushes(llvm::Function& function);
+void avoid_wrong_folds(llvm::Function& function, const llvm::TargetMachine& machine);
 
 }  // namespace cuvee::codegen

@@ -13,6 +13,7 @@ amdgpu_codegen_dep = declare_dependency(
   link_with: static_library(
     'amdgpu_codegen',
     'assembler.cpp',
+    'avoid_wrong_folds.cpp',
     'back_end.cpp',
     'carry_fold.cpp',
     'code_object.cpp',

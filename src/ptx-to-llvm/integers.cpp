@@ -73,13 +73,13 @@ Value* dot_product(Builder& builder, GpuFamily family, ptx::Type a_type, Value* 
   const bool of_bytes = ptx::bit_size(a_type) == 8;
   const bool a_signed = ptx::is_signed(a_type), b_signed = ptx::is_signed(b_type);
   Value* no_clamp = builder.getFalse();
-  if (!a_signed && !b_signed) {
-    return builder.CreateIntrinsic(of_bytes ? Intrinsic::amdgcn_udot4 : Intrinsic::amdgcn_udot8, {},
-                                   {a, b, sum, no_clamp});
-  }
   if (family == GpuFamily::rdna3) {
     return builder.CreateIntrinsic(of_bytes ? Intrinsic::amdgcn_sudot4 : Intrinsic::amdgcn_sudot8, {},
                                    {builder.getInt1(a_signed), a, builder.getInt1(b_signed), b, sum, no_clamp});
+  }
+  if (!a_signed && !b_signed) {
+    return builder.CreateIntrinsic(of_bytes ? Intrinsic::amdgcn_udot4 : Intrinsic::amdgcn_udot8, {},
+                                   {a, b, sum, no_clamp});
   }
   const auto signed_dot = [&](Value* x, Value* y, Value* start) {
     return builder.CreateIntrinsic(of_bytes ? Intrinsic::amdgcn_sdot4 : Intrinsic::amdgcn_sdot8, {},

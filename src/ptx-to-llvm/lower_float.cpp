@@ -113,21 +113,15 @@ Value* extreme_of_two(Builder& builder, Intrinsic::ID extreme, bool keeps_nan, V
                    : of_numbers;
 }
 
-// LLVM drops a min or a max with one of these.
-bool is_neutral(Value* value) {
-  return pattern::match(value, pattern::m_NaN()) || pattern::match(value, pattern::m_Inf());
-}
-
 Value* min_or_max(Lowering& op) {
   Builder& builder = op.builder();
   const Flush flush(op, op.type());
   const Values sources = read_sources(op);
   const Intrinsic::ID extreme = op.opcode() == Opcode::min ? Intrinsic::minimumnum : Intrinsic::maximumnum;
-  const bool folds = sources[0] == sources[1] || std::ranges::any_of(sources, is_neutral);
-
   Value* result = nullptr;
   for (Value* source : sources) {
-    source = folds ? flush.now(source) : flush.at_arithmetic(source);
+    // LLVM may find which source wins, and drop the instruction.
+    source = flush.now(source);
     if (op.has(Mod::abs)) source = absolute(builder, source);
     result = result ? extreme_of_two(builder, extreme, op.has(Mod::NaN), result, source) : source;
   }

@@ -1,10 +1,9 @@
 #include "ptx-to-llvm/instruction_case.h"
 
 #include <algorithm>
+#include <sstream>
 
-#include "ptx-to-llvm/harness.h"
 #include "ptx-to-llvm/host_floats.h"
-#include "ptx-to-llvm/samples.h"
 #include "support/format.h"
 
 namespace cuvee::test {
@@ -34,16 +33,6 @@ ptx::Selector choose_selector(const ptx::OperandRule& rule, std::mt19937_64& ran
   return selector;
 }
 
-std::uint64_t choose_constant(const Case& use, std::size_t index, std::mt19937_64& random) {
-  const Type type = use.operands[index].type, element = element_of(type);
-  if (use.form.opcode == Opcode::lop3 && index == 4) return random() % 256;
-  const std::uint64_t any = samples_of(type)[random() % kSampleCount][0];
-  if (random() % 3 == 0 || (element != type && ptx::bit_size(element) <= 8)) return any;
-  const std::vector<std::uint64_t>& edges = edge_values(element);
-  const std::uint64_t edge = edges[random() % edges.size()];
-  return element == type ? edge : edge | edge << ptx::bit_size(element);
-}
-
 std::string decorate(const OperandChoice& operand, std::string name) {
   if (operand.negated) name.insert(0, operand.type == Type::pred ? "!" : "-");
   const ptx::Selector& selector = operand.selector;
@@ -54,12 +43,13 @@ std::string decorate(const OperandChoice& operand, std::string name) {
 
 unsigned register_bits(Type type) { return std::max(8U, ptx::bit_size(type)); }
 
-// The carry flag comes from a column of predicates that no instruction has a source in.
-constexpr unsigned kCarrySource = 0;
+// The column of predicates that the carry flag comes from.
+constexpr unsigned kCarrySource = 4;
 
 class BatchWriter {
  public:
-  void add(const Case& use, std::size_t index) {
+  void add(const Case& use) {
+    const std::size_t index = results_.size();
     const Type type = use.operands[0].type;
     const std::string result = declare(type), flag = use.second_result ? declare(Type::pred) : "";
     std::string text =
@@ -71,6 +61,8 @@ class BatchWriter {
       line(borrows ? "sub.cc.u32 %word, 0, %word" : "add.cc.u32 %word, %word, 0xffffffff");
     }
     line(text);
+    results_.push_back(result);
+    if (!use.stored) return;
     store(type, result, 16 * index);
     if (use.second_result) store(Type::pred, flag, 16 * index + 8);
     if (use.has(Mod::cc)) {
@@ -80,29 +72,31 @@ class BatchWriter {
     }
   }
 
-  std::string kernel(std::size_t case_count, std::string_view extra) const {
-    return cuvee::format(R"(.entry batch(.param .u64 inputs, .param .u64 outputs) .maxntid 256 {{
+  std::string kernel(unsigned block_size, std::string_view extra) const {
+    return cuvee::format(R"(.entry batch(.param .u64 inputs, .param .u64 outputs) .reqntid {0} {{
 .reg .b32 %word, %thread;
 .reg .b64 %in, %out;
 mov.u32 %word, %ctaid.x;
 mov.u32 %thread, %tid.x;
-mad.lo.u32 %thread, %word, 256, %thread;
+mad.lo.u32 %thread, %word, {0}, %thread;
 ld.param.u64 %in, [inputs];
 ld.param.u64 %out, [outputs];
-mad.wide.u32 %in, %thread, {}, %in;
-mad.wide.u32 %out, %thread, {}, %out;
-{}{}{}
+mad.wide.u32 %in, %thread, {1}, %in;
+mad.wide.u32 %out, %thread, {2}, %out;
+{3}{4}{5}
 ret;
 }})",
-                         8 * columns_.size(), 16 * case_count, loads_, body_, extra);
+                         block_size, 8 * columns_.size(), 16 * results_.size(), loads_, body_, extra);
   }
 
-  std::vector<std::uint64_t> inputs() const {
-    std::vector<std::uint64_t> values(std::max<std::size_t>(1, kSampleCount * columns_.size()));
+  std::vector<std::uint64_t> inputs(const std::vector<unsigned>& rows) const {
+    std::vector<std::uint64_t> values(std::max<std::size_t>(1, rows.size() * columns_.size()));
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       const auto [type, source] = columns_[index];
       const std::vector<Sample>& samples = samples_of(type);
-      for (std::size_t row = 0; row < kSampleCount; ++row) values[row * columns_.size() + index] = samples[row][source];
+      for (std::size_t row = 0; row < rows.size(); ++row) {
+        values[row * columns_.size() + index] = samples[rows[row]][source];
+      }
     }
     return values;
   }
@@ -124,6 +118,8 @@ ret;
   }
 
   std::string column(Type type, unsigned source) {
+    // Integers of one size have the same samples.
+    if (ptx::is_integer(type) && element_of(type) == type) type = ptx::bits_type(ptx::bit_size(type));
     const std::size_t index = std::ranges::find(columns_, std::pair(type, source)) - columns_.begin();
     const std::string name = cuvee::format("%c{}", index);
     if (index < columns_.size()) return name;
@@ -138,8 +134,9 @@ ret;
 
   // A constant is written in the instruction where PTX has a literal for it, and otherwise moved to a register.
   std::string source(const Case& use, std::size_t index) {
-    const auto& [type, constant, negated, selector] = use.operands[index];
-    if (!constant) return column(type, index - 1);
+    const auto& [type, constant, steps_back, sample_column, negated, selector] = use.operands[index];
+    if (steps_back > 0) return results_[results_.size() - steps_back];
+    if (!constant) return column(type, sample_column);
     const ptx::OperandRule& rule = use.form.operands[index];
     const bool is_bit_field = use.form.opcode == Opcode::bfe || use.form.opcode == Opcode::bfi;
     if (type == Type::f32) return cuvee::format("0f{:08x}", *constant);
@@ -159,6 +156,7 @@ ret;
   }
 
   std::vector<std::pair<Type, unsigned>> columns_;
+  std::vector<std::string> results_;
   std::string loads_, body_;
   unsigned register_count_ = 0;
 };
@@ -169,13 +167,24 @@ bool Case::reads_carry() const {
   return form.opcode == Opcode::addc || form.opcode == Opcode::subc || form.opcode == Opcode::madc;
 }
 
-std::string Case::describe() const {
-  std::string text = form.spelling + " " + decorate(operands[0], "result") + (second_result ? "|flag" : "");
-  for (std::size_t i = 1; i < operands.size(); ++i) {
-    const auto& constant = operands[i].constant;
-    text += ", " + decorate(operands[i], constant ? cuvee::format("{:#x}", *constant) : std::string(1, 'a' + i - 1));
+std::string Case::describe(std::size_t position) const {
+  std::string text = form.spelling + (operands[0].selector.bits ? decorate(operands[0], " result") : "");
+  for (const OperandChoice& source : std::span(operands).subspan(1)) {
+    text += " " + decorate(source, source.constant     ? cuvee::format("{:#x}", *source.constant)
+                                   : source.steps_back ? cuvee::format("t{}", position - source.steps_back)
+                                                       : std::string(1, 'a' + source.column));
   }
   return text;
+}
+
+std::uint64_t choose_constant(const Case& use, std::size_t index, std::mt19937_64& random) {
+  const Type type = use.operands[index].type, element = element_of(type);
+  if (use.form.opcode == Opcode::lop3 && index == 4) return random() % 256;
+  const std::uint64_t any = samples_of(type)[random() % kSampleCount][0];
+  if (random() % 3 == 0 || (element != type && ptx::bit_size(element) <= 8)) return any;
+  const std::vector<std::uint64_t>& edges = edge_values(element);
+  const std::uint64_t edge = edges[random() % edges.size()];
+  return element == type ? edge : edge | edge << ptx::bit_size(element);
 }
 
 Case make_case(const ptx::Form& form, bool with_constants, std::mt19937_64& random) {
@@ -185,7 +194,8 @@ Case make_case(const ptx::Form& form, bool with_constants, std::mt19937_64& rand
   const std::uint64_t constants = with_constants ? (1 + random() % low_bits(sources)) << 1 : 0;
   for (const ptx::OperandRule& rule : use.form.operands) {
     const std::size_t index = use.operands.size();
-    use.operands.push_back({.type = rule.type, .selector = choose_selector(rule, random)});
+    use.operands.push_back(
+        {.type = rule.type, .column = static_cast<unsigned>(index - 1), .selector = choose_selector(rule, random)});
     if (rule.constant || constants >> index & 1) use.operands[index].constant = choose_constant(use, index, random);
     use.operands[index].negated = rule.negatable && !rule.written && !form.has(Mod::po) && random() % 3 == 0;
   }
@@ -198,24 +208,59 @@ Case make_case(const ptx::Form& form, bool with_constants, std::mt19937_64& rand
   return use;
 }
 
-std::vector<Sources> sources_of(const Case& use) {
-  std::vector<Sources> rows(kSampleCount);
-  for (std::size_t index = 0; index < use.operands.size(); ++index) {
-    const OperandChoice& operand = use.operands[index];
-    const Sample* sample = samples_of(index == 0 ? Type::pred : operand.type).data();
-    const bool inverts = index > 0 && operand.type == Type::pred && operand.negated;
-    for (Sources& row : rows) {
-      row[index] = operand.constant.value_or((*sample++)[index == 0 ? kCarrySource : index - 1]) ^ inverts;
+std::vector<Case> parse_sequence(std::string_view text) {
+  std::vector<Case> cases;
+  std::istringstream statements{std::string(text)};
+  for (std::string statement; std::getline(statements, statement, ';');) {
+    std::istringstream words(statement);
+    std::string word;
+    words >> word;
+    Case use{ptx::find_forms(word).at(0)};
+    use.operands.push_back({.type = use.form.operands[0].type});
+    while (words >> word) {
+      OperandChoice operand{.type = use.form.operands.at(use.operands.size()).type};
+      if (word[0] == 't') {
+        const std::size_t producer = std::stoul(word.substr(1));
+        cases.at(producer).stored = false;
+        operand.steps_back = cases.size() - producer;
+      } else if (word[0] >= 'a') {
+        operand.column = word[0] - 'a';
+      } else {
+        operand.constant = std::stoull(word, nullptr, 0);
+      }
+      use.operands.push_back(operand);
     }
+    cases.push_back(std::move(use));
   }
-  return rows;
+  return cases;
 }
 
-Batch::Batch(std::span<const Case* const> cases, std::string_view extra) {
+SourceReader::SourceReader(const Case& use) : use_(use) {
+  samples_[0] = samples_of(Type::pred).data();
+  for (std::size_t i = 1; i < use.operands.size(); ++i) samples_[i] = samples_of(use.operands[i].type).data();
+}
+
+Sources SourceReader::read(unsigned sample) const {
+  Sources in{samples_[0][sample][kCarrySource]};
+  for (std::size_t i = 1; i < use_.operands.size(); ++i) {
+    const OperandChoice& operand = use_.operands[i];
+    in[i] = operand.constant.value_or(samples_[i][sample][operand.column]) ^
+            (operand.negated && operand.type == Type::pred);
+  }
+  return in;
+}
+
+Batch::Batch(std::span<const Case> cases, Threads threads, std::string_view extra) {
+  constexpr unsigned kUniformStride = 13;
+  const bool uniform = threads == Threads::uniform;
+  for (unsigned sample = 0; sample < kSampleCount; sample += uniform ? kUniformStride : 1) samples.push_back(sample);
+  launch.block = {uniform ? 1U : 256U};
+  launch.grid = {static_cast<unsigned>(samples.size()) / launch.block.x};
+
   BatchWriter writer;
-  for (std::size_t i = 0; i < cases.size(); ++i) writer.add(*cases[i], i);
-  ptx = module_text(writer.kernel(cases.size(), extra));
-  inputs = writer.inputs();
+  for (const Case& use : cases) writer.add(use);
+  ptx = module_text(writer.kernel(launch.block.x, extra));
+  inputs = writer.inputs(samples);
 }
 
 }  // namespace cuvee::test

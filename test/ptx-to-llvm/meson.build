@@ -1,6 +1,8 @@
 # The host's references run tens of millions of times.
 instruction_references_lib = static_library(
   'instruction-references',
+  '../../src/ptx-to-llvm/denormals.cpp',
+  'check_cases.cpp',
   'host_floats.cpp',
   'instruction_case.cpp',
   'reference.cpp',
@@ -13,15 +15,17 @@ instruction_references_lib = static_library(
   include_directories: test_include,
   override_options: ['optimization=1'],
   build_by_default: false,
-  dependencies: [ptx_parser_dep, cuda_headers],
+  dependencies: [ptx_parser_dep, cuda_headers, catch_dep],
 )
 
 instruction_test = executable(
   'instruction_test',
-  '../../src/ptx-to-llvm/denormals.cpp',
   'harness.cpp',
   'instruction_test.cpp',
   'memory_forms_test.cpp',
+  'register_test.cpp',
+  'selection_test.cpp',
+  'sequence_test.cpp',
   'snippet.cpp',
   'state_test.cpp',
   'synchronisation_forms_test.cpp',
