@@ -110,6 +110,7 @@ void CodeGenerator::optimize(llvm::Module& module) {
     if (function.isDeclaration()) continue;
     select_saturating_conversions(function);
     drop_repeated_flushes(function);
+    limit_contraction(function);
     avoid_wrong_folds(function, *machine_);
   }
 }

@@ -15,6 +15,7 @@ cuda_programs = {
   'failures_without_ptx': {'source': 'failures.cu', 'flags': '-gencode=arch=compute_90,code=sm_90', 'gpus': []},
   'kernel_features': {},
   'kernel_features_shared_cudart': {'source': 'kernel_features.cu', 'flags': '--cudart=shared'},
+  'maths': {'flags': ['--extended-lambda', '-gencode=arch=compute_75,code=compute_75']},
   'matrix_products': {'flags': '-arch=sm_80'},
   'printing': {},
   'ptx_text': {'source': 'ptx_text.cpp', 'flags': ['--cudart=none', '-lcuda']},

@@ -44,6 +44,8 @@ constexpr Selection kSelections[] = {
     {"prmt.b32 a 0 0x7771; cvt.rn.f32.u32 t0", "v_cvt_f32_ubyte1"},
     {"mul.f32 a b; add.f32 t0 c", "v_fmac_f32"},
     {"mul.ftz.f32 a b; add.ftz.f32 t0 c", "v_fmac_f32"},
+    {"mul.f32 a b; add.f32 t0 c; sub.f32 t0 t1", "v_fmac_f32 v_fma_f32"},
+    {"mul.f32 a b; add.f32 t0 c; max.f32 t0 t1", "v_mul_f32 v_add_f32 v_max_f32"},
     {"mul.rn.f32 a b; add.f32 t0 c", "v_mul_f32 v_add_f32"},
     {"mul.f32 a b; add.rn.f32 t0 c", "v_mul_f32 v_add_f32"},
     {"mul.rn.f64 a b; add.rn.f64 t0 c", "v_mul_f64 v_add_f64"},
