@@ -214,7 +214,7 @@ void finish(Instruction& instruction) {
   }
   instruction.mode_bits = instruction.rounding_bits | instruction.dest.denormal_bit;
   for (const Operand& source : instruction.sources) instruction.mode_bits |= source.denormal_bit;
-  instruction.execute = instruction.partner ? execute_pair : best_handler(instruction);
+  instruction.execute = instruction.partner ? execute_packed : best_handler(instruction);
   if (instruction.partner) finish(*instruction.partner);
 }
 

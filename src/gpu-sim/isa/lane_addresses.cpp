@@ -47,7 +47,7 @@ struct BufferResource {
 
   // Each dword is checked on its own.
   u32 bytes_in_range(u32 index, u32 offset, u32 scalar_offset, u32 bytes) const {
-    if (!bound || records == 0 || (range_check < 2 && index >= records)) return 0;
+    if (records == 0 || (range_check < 2 && index >= records)) return 0;
     if (range_check == 1 || range_check == 2) return bytes;
     const i64 room = (range_check == 0 ? i64{stride} : i64{records} - scalar_offset) - offset;
     return room >= bytes ? bytes : std::max<i64>(room, 0) / 4 * 4;
@@ -117,6 +117,10 @@ void LaneAddresses::resolve_global_or_flat() {
 void LaneAddresses::resolve_buffer() {
   const BufferResource buffer(&wave_.sgprs[instruction_.sources[kScalarBase].index], wave_.group.launch.generation);
   const u32 scalar_offset = wave_.scalar<u32>(instruction_.sources[kScalarOffset]);
+  if (!buffer.bound) {
+    raise_fault(FaultKind::strictness,
+                "the buffer resource is empty, as that of scratch is if the packet asks for none");
+  }
   if (buffer.swizzled) {
     // Scratch has one dword of each lane in turn. The scalar offset is not swizzled, so it counts for the whole wave.
     if (!buffer.adds_lane || instruction_.has_index || buffer.index_stride != wave_.size()) {
@@ -150,12 +154,11 @@ void LaneAddresses::resolve_buffer() {
 }
 
 void LaneAddresses::to_global(u32 lanes) {
-  const Permission permission = operation_.kind == Kind::load ? Permission::read : Permission::write;
   u32 first = 0;
   try {
     while (lanes != 0) {
       first = std::countr_zero(lanes);
-      const Mapping& mapping = wave_.group.memory.find(global_[first], permission);
+      const Mapping& mapping = wave_.group.memory.find(global_[first], permission());
       const u64 start = mapping.address, to_host = reinterpret_cast<std::uintptr_t>(mapping.host) - start;
       const u64 starts = mapping.size - std::min<u64>(mapping.size, operation_.bytes - 1);
       const u32 inside = lanes & lanes_where([&](u32 lane) { return global_[lane] - start < starts; });
@@ -204,7 +207,10 @@ void LaneAddresses::to_scratch(const Row& offsets, u32 lanes) {
 
 void LaneAddresses::stage(u32 lane, u32 bytes_in_range) {
   staging_[lane] = {};
-  wave_.group.memory.read(global_[lane], {staging_[lane].data(), bytes_in_range});
+  for (u32 i = 0; i < bytes_in_range; ++i) {
+    const Mapping& mapping = wave_.group.memory.find(global_[lane] + i, permission());
+    staging_[lane][i] = mapping.host[global_[lane] + i - mapping.address];
+  }
   staged_bytes_[lane] = bytes_in_range;
   staged_lanes_ |= 1U << lane;
   host_[lane] = reinterpret_cast<std::uintptr_t>(staging_[lane].data());

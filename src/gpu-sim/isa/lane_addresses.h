@@ -41,6 +41,9 @@ class LaneAddresses {
 
   std::byte* host(u32 lane) const { return reinterpret_cast<std::byte*>(host_[lane]); }
   const Row* rows(MemorySource source) const { return wave_.rows(pass_, instruction_.sources[source]); }
+  Permission permission() const {
+    return operation_.kind == MemoryOperation::Kind::load ? Permission::read : Permission::write;
+  }
   Row offsets(u32 added) const;
 
   void resolve_global_or_flat();

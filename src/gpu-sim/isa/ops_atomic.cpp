@@ -1,10 +1,14 @@
 // Atomics: what each makes of the old value in memory.
 
 #include <algorithm>
+#include <bit>
 #include <string>
 
 #include "gpu-sim/isa/floats.h"
+#include "gpu-sim/isa/vector_alu.h"
 #include "gpu-sim/isa/vector_memory.h"
+#include "gpu-sim/isa/wave.h"
+#include "gpu-sim/isa/wave_fault.h"
 
 namespace cuvee::sim::isa {
 namespace {
@@ -114,6 +118,21 @@ void add_float_atomics(OpcodeTable& table, const std::string& type) {
   add_compare_and_swap(table, type, "fcmpswap", atomic<T>(compare_and_swap, 2));
 }
 
+// Adds or subtracts the number of active lanes, once for the wave, and gives each lane the old value.
+template <int kSign>
+void count_lanes(Wave& wave, const Instruction& instruction) {
+  wave.scoreboard.issue(Scoreboard::kLds, RegisterRange::of(instruction.dest));
+  const u32 offset = (wave.sgprs[kM0] & 0xffff) + instruction.immediates[0];
+  if (offset % 4 != 0 || offset + 4 > wave.group.launch.info.group_segment_size) {
+    raise_fault(FaultKind::aperture, "LDS offset {} is out of range or not aligned", offset);
+  }
+  u32& counter = reinterpret_cast<u32&>(wave.group.lds[offset]);
+  Row old;
+  broadcast(old, counter);
+  counter += kSign * std::popcount(wave.mask(kExec));
+  for (u32 pass = 0; pass < wave.passes; ++pass) blend(*wave.rows(pass, instruction.dest), old, wave.exec(pass));
+}
+
 }  // namespace
 
 void add_atomic_opcodes(OpcodeTable& table) {
@@ -122,6 +141,9 @@ void add_atomic_opcodes(OpcodeTable& table) {
   add_float_atomics<float>(table, "f32");
   add_float_atomics<double>(table, "f64");
   add_memory(table, "csub", "u32", "csub", atomic<u32>([](u32 old, u32 data) { return old < data ? 0 : old - data; }));
+
+  table.add("ds_append", {count_lanes<1>, InstructionClass::lds, Syntax::control, {Type::b32}, kReadsM0});
+  table.add("ds_consume", {count_lanes<-1>, InstructionClass::lds, Syntax::control, {Type::b32}, kReadsM0});
 
   // Memory's adder flushes denormals whatever the mode, and LDS's obeys it. Both round to nearest.
   add_memory(table, "add", "f32", "",

@@ -33,7 +33,7 @@ T maximum(T a, T b, Mode mode) {
 }
 
 template <class T>
-T median(T a, T b, T c, Mode mode) {
+[[gnu::always_inline]] inline T median(T a, T b, T c, Mode mode) {
   if (is_nan(a) || is_nan(b) || is_nan(c)) return minimum(minimum(a, b, mode), c, mode);
   const Wide<T> largest = maximum(maximum(a, b, mode), c, mode);
   return largest == a ? maximum(b, c, mode) : largest == b ? maximum(a, c, mode) : maximum(a, b, mode);

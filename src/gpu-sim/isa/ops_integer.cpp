@@ -64,9 +64,18 @@ void add_shifts(OpcodeTable& table, std::string_view bits) {
   table.add("v_ashrrev_i*", vector_op([](Count n, Signed a) -> T { return a >> (n & kMask); }), bits);
 }
 
+u32 copy_lanes(Row* result, const LaneInputs& inputs) {
+  const Row copy = *inputs.sources[0];
+  *result = copy;
+  return 0;
+}
+
 template <class T>
 void add_logic(OpcodeTable& table, std::string_view bits) {
-  table.add("v_mov_b*", vector_op([](T a) { return a; }), bits);
+  // The compiler makes 32 scalar moves of the plain loop.
+  Opcode move = vector_op([](T a) { return a; });
+  if constexpr (sizeof(T) == 4) move.lanes = copy_lanes;
+  table.add("v_mov_b*", move, bits);
   table.add("v_cndmask_b*", vector_op([](T a, T b, bool second) { return second ? b : a; }), bits);
   table.add("v_not_b*", vector_op([](T a) -> T { return ~a; }), bits);
   table.add("v_and_b*", vector_op([](T a, T b) -> T { return a & b; }), bits);
@@ -117,7 +126,7 @@ u32 select_byte(u64 bytes, u32 selector) {
   return bit_field(bytes, 8 * selector, 8);
 }
 
-u32 permute_bytes(u32 high, u32 low, u32 selectors) {
+[[gnu::always_inline]] inline u32 permute_bytes(u32 high, u32 low, u32 selectors) {
   const auto byte = [&](u32 shift) { return select_byte(join(low, high), bit_field(selectors, shift, 8)) << shift; };
   return byte(0) | byte(8) | byte(16) | byte(24);
 }

@@ -106,8 +106,8 @@ template <class T, std::size_t kIndex>
 }
 
 template <class Function, class R, class... P, std::size_t... kIndex>
-[[gnu::always_inline]] inline u32 compute_lane(Row* out, const LaneInputs& inputs, u32 lane,
-                                               std::index_sequence<kIndex...>) {
+[[gnu::always_inline, gnu::flatten]] inline u32 compute_lane(Row* out, const LaneInputs& inputs, u32 lane,
+                                                             std::index_sequence<kIndex...>) {
   using Traits = ResultTraits<R>;
   const R result = Function{}(load_lane<P, kIndex>(inputs, lane)...);
   if constexpr (Traits::kType != Type::none) {
@@ -120,7 +120,7 @@ template <class Function, class R, class... P, std::size_t... kIndex>
 }
 
 template <class Function, class R, class... P>
-[[gnu::flatten]] u32 compute_lanes(Row* out, const LaneInputs& shared_inputs) {
+u32 compute_lanes(Row* out, const LaneInputs& shared_inputs) {
   const LaneInputs inputs = shared_inputs;
   u32 flags = 0;
 #pragma omp simd reduction(| : flags)

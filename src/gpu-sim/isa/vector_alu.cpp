@@ -62,7 +62,9 @@ bool flushes(const Wave& wave, const Operand& operand) { return (operand.denorma
 void select_part(Row& out, const Row& in, const Operand& source) {
   const u32 shift = field_of(source.part).shift, width = field_of(source.part).width;
   const u32 spare = 32 - width;
-  if (source.part == Part::low_twice) {
+  if (source.part == Part::high && !source.sign_extend) {
+    map_lanes(out, in, [](u32 x) { return x >> 16; });
+  } else if (source.part == Part::low_twice) {
     map_lanes(out, in, [](u32 x) { return pack(x, x); });
   } else if (source.part == Part::high_twice) {
     map_lanes(out, in, [](u32 x) { return pack(x >> 16, x >> 16); });
@@ -181,18 +183,28 @@ Outcome compute(Wave& wave, const Instruction& instruction, u32 pass, Row* resul
   return {enabled, flags & enabled};
 }
 
+// SDWA's writes of a part that set the rest of the register too.
+[[gnu::noinline]] void extend_part(Row& result, const Operand& dest) {
+  const u32 shift = field_of(dest.part).shift, spare = 32 - field_of(dest.part).width;
+  if (dest.fill == Fill::sign) {
+    map_lanes(result, result, [=](u32 x) { return static_cast<i32>(x << spare) >> spare << shift; });
+  } else {
+    map_lanes(result, result, [=](u32 x) { return x << spare >> spare << shift; });
+  }
+}
+
 [[gnu::noinline]] void write_result(Wave& wave, const Operand& dest, u32 pass, Rows& result, u32 enabled) {
   Row* rows = wave.rows(pass, dest);
-  if (dest.part != Part::whole) {
-    const u32 shift = field_of(dest.part).shift, width = field_of(dest.part).width;
-    const u32 field = ((1U << width) - 1) << shift;
-    const u32 kept = dest.fill == Fill::preserve ? ~field : 0;
-    const u32 above = dest.fill == Fill::sign ? ~0U << shift & ~field : 0;
+  if (dest.fill != Fill::preserve) {
+    extend_part(result[0], dest);
+  } else if (dest.part != Part::whole) {
+    const u32 shift = field_of(dest.part).shift, field = ((1U << field_of(dest.part).width) - 1) << shift;
 #pragma omp simd
     for (u32 lane = 0; lane < kRowLanes; ++lane) {
-      const u32 value = result[0][lane];
-      result[0][lane] = (value << shift & field) | (rows[0][lane] & kept) | (bit(value, width - 1) ? above : 0);
+      const u32 mask = -(enabled >> lane & 1) & field;
+      rows[0][lane] = (result[0][lane] << shift & mask) | (rows[0][lane] & ~mask);
     }
+    return;
   }
   for (u32 i = 0; i < dest.count; ++i) blend(rows[i], result[i], enabled);
 }
@@ -258,6 +270,21 @@ Handler best_handler(const Instruction& instruction) {
   }
   constexpr Handler kBySourceCount[] = {execute_plain<1>, execute_plain<2>, execute_plain<3>, execute_plain<4>};
   return kBySourceCount[instruction.source_count - 1];
+}
+
+void execute_packed(Wave& wave, const Instruction& instruction) {
+  for (u32 pass = 0; pass < wave.passes; ++pass) {
+    const u32 exec = wave.exec(pass);
+    if (exec == 0) continue;
+    Row low, high;
+    compute(wave, instruction, pass, &low);
+    compute(wave, *instruction.partner, pass, &high);
+    Row& dest = *wave.rows(pass, instruction.dest);
+    Row& packed = exec == kAllLanes ? dest : low;
+#pragma omp simd
+    for (u32 lane = 0; lane < kRowLanes; ++lane) packed[lane] = (low[lane] & 0xffff) | high[lane] << 16;
+    if (exec != kAllLanes) blend(dest, packed, exec);
+  }
 }
 
 void execute_pair(Wave& wave, const Instruction& instruction) {

@@ -10,7 +10,9 @@ void execute_lanes(Wave& wave, const Instruction& instruction);
 // execute_lanes, or a faster equivalent if the instruction has no modifiers.
 Handler best_handler(const Instruction& instruction);
 
-// Executes an instruction and its partner. Both read their sources before either writes.
+// These two execute an instruction and its partner: the halves of packed maths, and those of VOPD. Both halves read
+// their sources before either writes.
+void execute_packed(Wave& wave, const Instruction& instruction);
 void execute_pair(Wave& wave, const Instruction& instruction);
 
 inline void broadcast(Row& row, u32 value) {

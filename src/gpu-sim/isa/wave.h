@@ -82,7 +82,7 @@ struct Wave {
   }
 
   // Raises a fault unless the wave has this many VGPRs, and no load to these registers is under way.
-  void check_registers(u32 vgprs_used, const RegisterSet& registers) const {
+  [[gnu::always_inline]] void check_registers(u32 vgprs_used, const RegisterSet& registers) const {
     if (vgprs_used > vgpr_count) report_missing_vgpr(vgprs_used - 1);
     if (scoreboard.is_loading(registers)) scoreboard.report(registers);
   }

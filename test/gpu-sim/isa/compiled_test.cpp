@@ -245,10 +245,11 @@ TEST_CASE("long arithmetic loops give the host's results") {
   const DeviceArray words(build.gpu, expected_words);
   for (u32 i = 0; i < kCount; ++i) {
     for (u32 j = 0; j < kCount; ++j) add_attraction(&bodies[4 * i], &bodies[4 * j], &expected_forces[3 * i]);
-    expected_words[i] = scrambled(expected_words[i], kRounds);
+    expected_words[i] = logistic(scrambled(expected_words[i], kRounds), kRounds);
   }
   build.run("attract", {{2}, {kCount / 2}}, DeviceArray(build.gpu, bodies), forces, kCount);
   build.run("scramble", {{2}, {kCount / 2}}, words, kRounds);
+  build.run("iterate_halves", {{2}, {kCount / 2}}, words, kRounds);
   CHECK(forces.read() == expected_forces);
   CHECK(words.read() == expected_words);
 }
@@ -269,6 +270,7 @@ TEST_CASE("report wave instructions per second of CPU time", "[.speed]") {
   const DeviceArray numbers(build.gpu, small_numbers(kSize * kSize));
   const DeviceArray<float> out(build.gpu, kSize * kSize);
   measure("scramble", {{16}, {256}}, DeviceArray(build.gpu, random_words(4096)), 20000U);
+  measure("iterate_halves", {{16}, {256}}, DeviceArray(build.gpu, random_words(4096)), 20000U);
   measure("attract", {{kBodies / 256}, {256}}, numbers, out, kBodies);
   measure("multiply_matrices", {{kSize / 16, kSize / 16}, {16, 16}}, numbers, numbers, out, kSize);
 }

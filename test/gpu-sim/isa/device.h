@@ -19,6 +19,7 @@ using i16 = short;
 using i32 = int;
 using i64 = long;
 using half = _Float16;
+using Halves = half __attribute__((ext_vector_type(2)));
 
 #ifdef __HIP__
 DEVICE inline u32 item() { return __builtin_amdgcn_workitem_id_x(); }

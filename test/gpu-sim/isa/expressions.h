@@ -90,7 +90,6 @@ DEVICE u64 split(T value) {
 
 using Shorts = i16 __attribute__((ext_vector_type(2)));
 using Words = u16 __attribute__((ext_vector_type(2)));
-using Halves = half __attribute__((ext_vector_type(2)));
 using Bytes = u8 __attribute__((ext_vector_type(4)));
 
 DEVICE inline Shorts shorts(const Value& value) { return __builtin_bit_cast(Shorts, value.u); }

@@ -135,6 +135,13 @@ TEST_CASE("an access may cross into the next mapping, and faults where there is 
   CHECK((machine.word(kData + kPage - 4) == 2 && machine.word(kData + kPage) == 1));
 }
 
+TEST_CASE("a store that ends beyond its mapping is reported as a write") {
+  Machine machine({"v_mov_b32 v2, 4094; global_store_b32 v2, v0, s[100:101]"});
+  const std::optional<Fault> fault = machine.run();
+  REQUIRE(fault);
+  CHECK((fault->address == kData + kPage && fault->write));
+}
+
 TEST_CASE("memory that is not executable cannot be run") {
   Machine machine({"s_setpc_b64 s[100:101]"});
   const std::optional<Fault> fault = machine.run();

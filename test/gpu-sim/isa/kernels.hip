@@ -97,3 +97,5 @@ KERNEL attract(const float* __restrict bodies, float* __restrict forces, u32 cou
 }
 
 KERNEL scramble(u32* values, u32 rounds) { values[global_item()] = scrambled(values[global_item()], rounds); }
+
+KERNEL iterate_halves(u32* values, u32 rounds) { values[global_item()] = logistic(values[global_item()], rounds); }

@@ -126,6 +126,8 @@ TEST_CASE("permutes, swizzles and lane reads follow the manual") {
       {"ds_swizzle_b32 v1, v0 offset:swizzle(SWAP,16)", [](u32 i) { return from(i ^ 16); }},
       {"ds_swizzle_b32 v1, v0 offset:swizzle(BROADCAST,8,3)", [](u32 i) { return from(i / 8 * 8 + 3); }},
       {"ds_swizzle_b32 v1, v0 offset:0xc420", [](u32 i) { return from(i / 32 * 32 + (i + 31) % 32); }},
+      {half_active("v_pk_add_u16 v1, v0, v2 op_sel_hi:[0,1]"),
+       [](u32 i) { return inactive(i) ? kOld : from(i) * 0x10001 + 4 * i; }},
       {"v_readlane_b32 s10, v0, 63; v_mov_b32 v1, s10", [=](u32) { return from(size - 1); }},
       {"s_mov_bW EXEC, 48; v_readfirstlane_b32 s10, v0; v_writelane_b32 v1, s10, 2",
        [](u32 i) { return i == 2 ? from(4) : kOld; }},
@@ -160,6 +162,9 @@ TEST_CASE("memory instructions that compilers seldom emit follow the manual") {
            [](u32 i) { return kOld + from(i); }},
           {in_lds + "v_mov_b32 v3, 110; ds_inc_u32 v2, v3; ds_read_b32 v1, v2",
            [](u32 i) { return i < 10 ? from(i) + 1 : 0; }},
+          {in_lds + "s_mov_b32 m0, 4; ds_append v3 offset:4; s_mov_bW EXEC, 7; ds_consume v4 offset:4; s_mov_bW EXEC, "
+                    "-1; ds_append v1 offset:4",
+           [&](u32) { return from(2) + target.wave_size - 3; }},
           {in_lds + "ds_read_i8_d16_hi v1, v2", [](u32 i) { return u32{u16(i8(from(i)))} << 16 | kOld; }},
           {"v_mov_b32 v3, 110; global_atomic_dec v4, v31, v3" + own, [](u32 i) { return i <= 10 ? from(i) - 1 : 110; }},
           {"v_mov_b32 v3, 110; global_atomic_csub v4, v31, v3" + own, [](u32 i) { return i < 10 ? 0 : i - 10; }},

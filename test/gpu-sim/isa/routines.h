@@ -145,3 +145,13 @@ DEVICE inline u32 scrambled(u32 value, u32 rounds) {
   }
   return value;
 }
+
+// The logistic map, in packed half precision.
+DEVICE inline u32 logistic(u32 seed, u32 rounds) {
+  Halves x = __builtin_bit_cast(Halves, (seed & 0x03ff03ff) | 0x38003800);
+  for (u32 round = 0; round < rounds; ++round) {
+    const Halves rest = half{1} - x, scaled = x * half{3.75};
+    x = rest * scaled;
+  }
+  return __builtin_bit_cast(u32, x);
+}
