@@ -111,6 +111,7 @@ void CodeGenerator::optimize(llvm::Module& module) {
     select_saturating_conversions(function);
     drop_repeated_flushes(function);
     limit_contraction(function);
+    hide_sign_bytes(function);
     avoid_wrong_folds(function, *machine_);
   }
 }

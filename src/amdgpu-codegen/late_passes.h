@@ -12,6 +12,7 @@ namespace cuvee::codegen {
 void select_saturating_conversions(llvm::Function& function);
 void drop_repeated_flushes(llvm::Function& function);
 void limit_contraction(llvm::Function& function);
+void hide_sign_bytes(llvm::Function& function);
 void avoid_wrong_folds(llvm::Function& function, const llvm::TargetMachine& machine);
 
 }  // namespace cuvee::codegen

@@ -21,6 +21,7 @@ amdgpu_codegen_dep = declare_dependency(
     'drop_repeated_flushes.cpp',
     'fatal_errors.cpp',
     'index_local_arrays.cpp',
+    'hide_sign_bytes.cpp',
     'limit_contraction.cpp',
     'link.cpp',
     'pad_traps.cpp',

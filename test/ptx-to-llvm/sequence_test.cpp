@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "ptx-to-llvm/check_cases.h"
+#include "support/format.h"
 
 namespace cuvee::test {
 namespace {
@@ -130,7 +131,64 @@ class Generator {
   Sequence sequence_;
 };
 
-void check_random(std::string_view spellings) {
+// A word put together from bytes of one or two others, as code that unpacks quantised numbers or pixels does. LLVM
+// traces each byte to its origin, to make a v_perm_b32.
+class BytePacker {
+ public:
+  explicit BytePacker(unsigned seed) : random_(seed) {}
+
+  Sequence generate() {
+    text_.clear();
+    count_ = 0;
+    const std::string words[] = {reshape("a"), reshape(below(2) ? "a" : "b"), below(2) ? "a" : "b"};
+    std::string packed;
+    for (unsigned place = 0; place < 4;) {
+      const unsigned size = place < 3 && below(4) == 0 ? 2 : 1;
+      const std::string field = add("shr.u32", words[below(3)], 8 * below(5 - size));
+      const std::string part = add("shl.b32", add("and.b32", field, low_bits(8 * size)), 8 * place);
+      packed = packed.empty() ? part : add("or.b32", packed, part);
+      place += size + (below(8) == 0);
+    }
+    Sequence sequence = parse_sequence(text_);
+    for (Case& use : sequence) use.stored = &use == &sequence.back();
+    return sequence;
+  }
+
+ private:
+  unsigned below(unsigned limit) { return random_() % limit; }
+
+  template <class... Sources>
+  std::string add(std::string_view form, const Sources&... sources) {
+    text_ += form;
+    ((text_ += cuvee::format(" {}", sources)), ...);
+    text_ += ';';
+    return cuvee::format("t{}", count_++);
+  }
+
+  std::string reshape(const std::string& word) {
+    const unsigned amount = 8 + 8 * below(3);
+    switch (below(10)) {
+      case 0: return add("shr.s32", word, amount);
+      case 1: return add("cvt.s32.s8", add("cvt.u8.u32", add("mul.lo.s32", word, word)));
+      case 2: return add("cvt.s32.s16", add("cvt.u16.u32", word));
+      case 3: return add("cvt.u32.u16", add("shr.s16", add("cvt.u16.u32", word), 8));
+      case 4: return add("bfe.s32", word, amount - 8, 8);
+      case 5: return add("shf.r.wrap.b32", word, "b", amount);
+      case 6: return add("prmt.b32", word, below(2) ? "b" : "0", below(0x10000));
+      case 7: return add("cvt.u32.u64", add("shr.s64", add("mul.wide.s32", word, "b"), amount + 8 * below(5)));
+      case 8: return add("cvt.s32.s16", "a");
+      default: return add("shl.b32", word, amount);
+    }
+  }
+
+  std::mt19937 random_;
+  std::string text_;
+  unsigned count_ = 0;
+};
+
+// The arguments are the generator's, before its seed.
+template <class Source, class... Arguments>
+void check_random(const Arguments&... arguments) {
   constexpr unsigned kSequencesPerSeed = 120;
   unsigned first = 1, last = 1;
   if (const char* setting = std::getenv("CUVEE_TEST_SEEDS")) {
@@ -139,9 +197,9 @@ void check_random(std::string_view spellings) {
   }
   for (unsigned seed = first; seed <= last; ++seed) {
     INFO("seed " << seed);
-    Generator generator(spellings, seed);
+    Source source(arguments..., seed);
     std::vector<Sequence> sequences(kSequencesPerSeed);
-    for (Sequence& sequence : sequences) sequence = generator.generate();
+    for (Sequence& sequence : sequences) sequence = source.generate();
     check(sequences);
     check(std::span(sequences).first(kSequencesPerSeed / 4), Threads::uniform);
   }
@@ -156,12 +214,21 @@ void check_written(std::initializer_list<std::string_view> texts) {
 
 }  // namespace
 
-TEST_CASE("random sequences that move bytes give the manual's results", "[random][bytes]") { check_random(kByteForms); }
-TEST_CASE("random sequences of integer arithmetic give the manual's results", "[random][integers]") {
-  check_random(kIntegerForms);
+TEST_CASE("random sequences that move bytes give the manual's results", "[random][bytes]") {
+  check_random<Generator>(kByteForms);
 }
-TEST_CASE("random floating-point sequences give the host's results", "[random][floats]") { check_random(kFloatForms); }
-TEST_CASE("random sequences with .ftz give the host's results", "[random][ftz]") { check_random(kFastMathForms); }
+TEST_CASE("words packed from the bytes of others get the right bytes", "[random][packing]") {
+  check_random<BytePacker>();
+}
+TEST_CASE("random sequences of integer arithmetic give the manual's results", "[random][integers]") {
+  check_random<Generator>(kIntegerForms);
+}
+TEST_CASE("random floating-point sequences give the host's results", "[random][floats]") {
+  check_random<Generator>(kFloatForms);
+}
+TEST_CASE("random sequences with .ftz give the host's results", "[random][ftz]") {
+  check_random<Generator>(kFastMathForms);
+}
 
 TEST_CASE("a carry out is right when the sum before it wrapped", "[written]") {
   check_written({
