@@ -11,6 +11,7 @@ hsa_lib = static_library(
   'rocr.cpp',
   'signal.cpp',
   'system.cpp',
+  'virtual_memory.cpp',
   cpp_pch: '../pch/std.h',
   # Otherwise signal.h and memory.h would hide the C library's headers.
   implicit_include_directories: false,

@@ -58,6 +58,9 @@ void open_rocr(const std::string& path) {
 #define CUVEE_ROCR_RESOLVE(name) functions.name = reinterpret_cast<decltype(&::name)>(find_symbol(library, #name));
   CUVEE_ROCR_REQUIRED(CUVEE_ROCR_RESOLVE)
 #undef CUVEE_ROCR_RESOLVE
+#define CUVEE_ROCR_TRY(name) functions.name = reinterpret_cast<decltype(&::name)>(dlsym(library, #name));
+  CUVEE_ROCR_VIRTUAL_MEMORY(CUVEE_ROCR_TRY)
+#undef CUVEE_ROCR_TRY
   detail::loaded_rocr = functions;
   if (simulated) attach_simulator(library);
   check(functions.hsa_init(), "start ROCr");

@@ -49,6 +49,16 @@
   X(hsa_status_string)                           \
   X(hsa_system_get_info)
 
+// An older ROCr lacks these, and then so does cuvee the virtual memory calls.
+#define CUVEE_ROCR_VIRTUAL_MEMORY(X)    \
+  X(hsa_amd_vmem_address_free)          \
+  X(hsa_amd_vmem_address_reserve_align) \
+  X(hsa_amd_vmem_handle_create)         \
+  X(hsa_amd_vmem_handle_release)        \
+  X(hsa_amd_vmem_map)                   \
+  X(hsa_amd_vmem_set_access)            \
+  X(hsa_amd_vmem_unmap)
+
 namespace cuvee::hsa {
 
 // AMD's HSA runtime, opened with dlopen.
@@ -56,6 +66,7 @@ struct Rocr {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument names a member.
 #define CUVEE_ROCR_MEMBER(name) decltype(&::name) name = nullptr;
   CUVEE_ROCR_REQUIRED(CUVEE_ROCR_MEMBER)
+  CUVEE_ROCR_VIRTUAL_MEMORY(CUVEE_ROCR_MEMBER)
 #undef CUVEE_ROCR_MEMBER
 };
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <deque>
 #include <mutex>
+#include <utility>
 
 #include "support/error.h"
 #include "support/files.h"
@@ -29,12 +30,31 @@ struct Image::State {
   void add_fatbinary(std::string_view bytes, int compute_capability);
   void add_elf(std::string_view bytes);
   void add_text(std::string_view text);
+  void add_bundle(std::string_view bytes);
   void add_from_memory(const void* data, int compute_capability);
 };
 
 namespace {
 
 constexpr std::string_view kElfMagic = ELFMAG;
+
+// What to_bytes() makes of PTX: this header, then each part after a header of its own.
+constexpr std::string_view kBundleMagic = "\177cuvee1\n";
+struct BundleHeader {
+  char magic[kBundleMagic.size()];
+  std::uint64_t size;
+  std::uint64_t is_text;
+};
+struct PartHeader {
+  std::uint64_t size;
+  std::uint64_t compression;
+  std::uint64_t unpacked_size;
+};
+
+template <class T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
 
 template <class T>
 T load(const void* data, std::uint64_t offset = 0) {
@@ -95,6 +115,8 @@ void Image::State::add(std::string_view bytes, int compute_capability) {
     add_fatbinary(bytes, compute_capability);
   } else if (bytes.starts_with(kElfMagic)) {
     add_elf(bytes);
+  } else if (bytes.starts_with(kBundleMagic)) {
+    add_bundle(bytes);
   } else {
     add_text(bytes);
   }
@@ -139,6 +161,25 @@ void Image::State::add_text(std::string_view text) {
   parts.push_back({.bytes = text, .unpacked_size = text.size()});
 }
 
+void Image::State::add_bundle(std::string_view bytes) {
+  const auto require_sound = [&](bool sound) {
+    if (!sound) fail(ErrorKind::invalid_image, "{} is a linked module that is damaged.", origin);
+  };
+  const auto take = [&](std::uint64_t size) {
+    require_sound(size <= bytes.size());
+    return std::exchange(bytes, bytes.substr(size)).substr(0, size);
+  };
+  const auto header = load<BundleHeader>(take(sizeof(BundleHeader)).data());
+  bytes = take(header.size - sizeof header);
+  kind = ImageKind::ptx;
+  is_text = header.is_text != 0;
+  do {
+    const auto part = load<PartHeader>(take(sizeof(PartHeader)).data());
+    require_sound(part.compression <= static_cast<std::uint64_t>(fatbin::Compression::zstd));
+    parts.push_back({take(part.size), static_cast<fatbin::Compression>(part.compression), part.unpacked_size});
+  } while (!bytes.empty());
+}
+
 void Image::State::add_from_memory(const void* data, int compute_capability) {
   if (data == nullptr) fail(ErrorKind::invalid_argument, "the module's image is a null pointer.");
   origin = file_holding(data);
@@ -152,6 +193,8 @@ void Image::State::add_from_memory(const void* data, int compute_capability) {
     add_fatbinary(fatbin::fatbinary_at(data), compute_capability);
   } else if (std::strncmp(text, kElfMagic.data(), kElfMagic.size()) == 0) {
     add_elf(elf_at(data));
+  } else if (std::strncmp(text, kBundleMagic.data(), kBundleMagic.size()) == 0) {
+    add_bundle({text, load<BundleHeader>(data).size});
   } else {
     add_text(text);
   }
@@ -198,6 +241,19 @@ Image Image::link(std::span<const Image> inputs) {
     std::ranges::copy(input.state_->other_entries, std::back_inserter(state->other_entries));
   }
   return Image(std::move(state));
+}
+
+std::string Image::to_bytes() const {
+  require_code();
+  if (kind() == ImageKind::code_object) return std::string(parts().front().bytes);
+  std::string body;
+  for (const Part& part : parts()) {
+    body += bytes_of(PartHeader{part.bytes.size(), static_cast<std::uint64_t>(part.compression), part.unpacked_size});
+    body += part.bytes;
+  }
+  BundleHeader header{.size = sizeof header + body.size(), .is_text = is_text() ? 1U : 0U};
+  kBundleMagic.copy(header.magic, sizeof header.magic);
+  return std::string(bytes_of(header)) + body;
 }
 
 ImageKind Image::kind() const { return state_->kind; }

@@ -41,6 +41,9 @@ class Image {
   // One module made of all the inputs' PTX, as for cuLinkComplete.
   static Image link(std::span<const Image> inputs);
 
+  // The same module in one piece, which all the functions above take. For a program to keep, as it would a cubin.
+  std::string to_bytes() const;
+
   ImageKind kind() const;
   std::span<const Part> parts() const;
 

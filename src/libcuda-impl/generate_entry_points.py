@@ -22,6 +22,7 @@ DEBUGGER_FUNCTIONS = (
     "cudbgApiAttach cudbgApiDetach cudbgApiInit cudbgGetAPI cudbgGetAPIVersion cudbgMain "
     "cudbgReportDriverApiError cudbgReportDriverInternalError"
 ).split()
+MANUAL_HEADING = "## Functions"
 BEFORE_INIT = re.compile(r"cu(Init|DriverGetVersion|GetError\w+|GetProcAddress|GetExportTable|ModuleGetLoadingMode)")
 
 
@@ -114,6 +115,23 @@ def source(entries: list[Entry], errors: list[str]) -> str:
     return "\n".join([*lines, "std::span<const ErrorName> error_names() { return kErrorNames; }", "}", ""])
 
 
+def manual(entries: list[Entry], include: Path, old_text: str) -> str:
+    """Replaces the page's last section. cuda.h gives the headings, and a function's newest version its state."""
+    titles: dict[str, str] = {}
+    for part in (include / "cuda.h").read_text().split("\\defgroup CUDA_")[1:]:
+        title = part.splitlines()[0].split(maxsplit=1)[1].replace(" [DEPRECATED]", ", deprecated").strip()
+        for name in re.findall(r"^(?:__CUDA_DEPRECATED )?CUresult\s+(?:CUDAAPI\s+)?(cu\w+)\s*\(", part, re.MULTILINE):
+            titles.setdefault(name, title)
+    groups: dict[str, tuple[list[str], list[str]]] = {title: ([], []) for title in (*titles.values(), "Other")}
+    for name, newest in {entry.name: entry for entry in entries}.items():
+        groups[titles.get(name, "Other")][0 if newest.implementation else 1].append(f"`{name}`")
+    working, unsupported = (sum(len(group[side]) for group in groups.values()) for side in (0, 1))
+    lines = ["", f"{working} functions work, and {unsupported} are unsupported. This section is generated.", ""]
+    lines += ["| Group | Working | Unsupported |", "|---|---|---|"]
+    lines += [f"| {title} | {' '.join(yes)} | {' '.join(no)} |" for title, (yes, no) in groups.items() if yes or no]
+    return "\n".join([old_text.partition(MANUAL_HEADING)[0] + MANUAL_HEADING, *lines, ""])
+
+
 def write_if_changed(path: Path, text: str) -> None:
     if not path.exists() or path.read_text() != text:
         path.write_text(text)
@@ -122,8 +140,9 @@ def write_if_changed(path: Path, text: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--include", type=Path, required=True, help="the folder of cuda.h")
-    parser.add_argument("--header", type=Path, required=True)
-    parser.add_argument("--source", type=Path, required=True)
+    parser.add_argument("--header", type=Path)
+    parser.add_argument("--source", type=Path)
+    parser.add_argument("--manual", type=Path, help="the page whose list of functions to bring up to date")
     parser.add_argument("api", type=Path, nargs="+")
     args = parser.parse_args()
 
@@ -132,8 +151,12 @@ def main() -> None:
     name_symbols(entries, defined)
     if unknown := sorted(set(defined) - {entry.symbol for entry in entries}):
         raise SystemExit(f"CUDA has no function {', '.join(unknown)}")
-    write_if_changed(args.header, header(entries, defined))
-    write_if_changed(args.source, source(entries, error_names(args.include)))
+    if args.manual:
+        write_if_changed(args.manual, manual(entries, args.include, args.manual.read_text()))
+    if args.header:
+        write_if_changed(args.header, header(entries, defined))
+    if args.source:
+        write_if_changed(args.source, source(entries, error_names(args.include)))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ cuda_include_dir = cuda_stub_dep.get_variable('includedir')
 
 core_sources = files(
   'core/address_space.cpp',
+  'core/advice.cpp',
+  'core/capture.cpp',
   'core/context.cpp',
   'core/device.cpp',
   'core/device_attributes.cpp',
@@ -12,9 +14,14 @@ core_sources = files(
   'core/event.cpp',
   'core/fence.cpp',
   'core/function.cpp',
+  'core/graph.cpp',
+  'core/graph_exec.cpp',
+  'core/graph_resources.cpp',
   'core/handle.cpp',
   'core/kernel_services.cpp',
   'core/library.cpp',
+  'core/memory_operations.cpp',
+  'core/memory_pool.cpp',
   'core/module.cpp',
   'core/occupancy.cpp',
   'core/scheduler.cpp',
@@ -23,23 +30,33 @@ core_sources = files(
   'core/thread_state.cpp',
   'core/transfer.cpp',
   'core/transfer_kernels.cpp',
+  'core/virtual_memory.cpp',
+  'core/work.cpp',
 )
 
 api_sources = files(
   'api/arguments.cpp',
   'api/call.cpp',
+  'api/capture.cpp',
   'api/context.cpp',
   'api/device.cpp',
   'api/export_tables.cpp',
   'api/function.cpp',
   'api/general.cpp',
+  'api/graph_nodes.cpp',
+  'api/graphs.cpp',
   'api/handshake.cpp',
   'api/jit_options.cpp',
   'api/launch.cpp',
+  'api/link.cpp',
   'api/memory.cpp',
+  'api/memory_operations.cpp',
+  'api/memory_pools.cpp',
   'api/module.cpp',
+  'api/pointers.cpp',
   'api/stream.cpp',
   'api/transfers.cpp',
+  'api/virtual_memory.cpp',
 )
 
 generate_entry_points = files('generate_entry_points.py')
@@ -47,6 +64,11 @@ entry_points = custom_target(
   input: api_sources,
   output: ['entry_points.h', 'entry_points.cpp'],
   command: [python, generate_entry_points, '--include', cuda_include_dir, '--header=@OUTPUT0@', '--source=@OUTPUT1@', '@INPUT@'],
+)
+
+run_target(
+  'driver-api-manual',
+  command: [python, generate_entry_points, '--include', cuda_include_dir, '--manual', files('../../docs/driver-api.md'), api_sources],
 )
 
 libcuda_needs = [cuda_headers, hsa_dep, jit_dep]

@@ -107,4 +107,14 @@ TEST_CASE_METHOD(Fixture, "a mistake in a part is reported at its own line") {
   CHECK_THAT(error_of([&] { Compiler(options).describe(image); }).what(), ContainsSubstring("(part 2):4:14"));
 }
 
+TEST_CASE("a linked image survives being saved, and is refused if it is cut short") {
+  const Image image = linked({part(".global .u8 one;"), part(".global .u8 two;")});
+  const std::string bytes = image.to_bytes();
+  CHECK(Image::from_bytes(bytes, "saved", 86).hash() == image.hash());
+  CHECK(Image::copy(bytes.data(), 86).hash() == image.hash());
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    CHECK(error_of([&] { Image::from_bytes(bytes.substr(0, size), "saved", 86); }).kind() == ErrorKind::invalid_image);
+  }
+}
+
 }  // namespace cuvee::jit

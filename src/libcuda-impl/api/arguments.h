@@ -51,4 +51,10 @@ std::shared_ptr<Context> context_from(CUcontext handle);
 // Also takes a CUkernel, which means that kernel in `context`, or else in the current one.
 std::shared_ptr<Function> function_from(CUfunction handle, Context* context = nullptr);
 
+// For memory of a pool, a graph or cuMemCreate, which must be plain device memory.
+const Device& device_for(const CUmemLocation& location, CUmemAllocationType type = CU_MEM_ALLOCATION_TYPE_PINNED);
+
+// A pool's or a graph's memory is for its own device alone.
+void require_own_access(const Device& owner, std::span<const CUmemAccessDesc> accesses);
+
 }  // namespace cuvee::api

@@ -1,5 +1,7 @@
 #include "libcuda-impl/api/arguments.h"
 #include "libcuda-impl/core/address_space.h"
+#include "libcuda-impl/core/capture.h"
+#include "libcuda-impl/core/event.h"
 
 namespace cuvee::api {
 namespace {
@@ -90,9 +92,27 @@ void cuCtxGetFlags(unsigned* flags) { out(flags) = current_context_unchecked()->
 
 void cuCtxSetFlags(unsigned flags) { current_context()->flags = checked_flags(flags); }
 
-void cuCtxSynchronize_v2(CUcontext context) { context_from(context)->synchronize(); }
+void cuCtxSynchronize_v2(CUcontext handle) {
+  const auto context = context_from(handle);
+  capture::forbid(*context);
+  context->synchronize();
+}
 
 void cuCtxSynchronize() { api::cuCtxSynchronize_v2(nullptr); }
+
+void cuCtxRecordEvent(CUcontext handle, CUevent event_handle) {
+  const auto context = context_from(handle);
+  const auto event = Event::get(event_handle);
+  require(&event->context() == context.get(), CUDA_ERROR_INVALID_HANDLE);
+  capture::forbid(*context);
+  event->record_whole_context();
+}
+
+void cuCtxWaitEvent(CUcontext handle, CUevent event) {
+  const auto context = context_from(handle);
+  capture::forbid(*context);
+  Event::get(event)->hold_up(*context);
+}
 
 void cuCtxGetLimit(size_t* value, CUlimit limit) { out(value) = current_context()->limit(limit); }
 

@@ -1,9 +1,35 @@
-#include "libcuda-impl/api/arguments.h"
+#include "libcuda-impl/api/launch.h"
+
+#include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/function.h"
+#include "support/error.h"
 #include "support/settings.h"
 
 namespace cuvee::api {
 namespace {
+
+void launch(CUfunction handle, const LaunchShape& shape, CUstream stream_handle, const Parameters& parameters,
+            const LaunchHints* hints = nullptr) {
+  const auto stream = stream_from(stream_handle);
+  const auto function = function_from(handle, &stream->context());
+  function->check(shape, parameters);
+  if (capture::includes(*stream)) {
+    capture::add(*stream,
+                 KernelWork{{function, shape, function->pack(parameters)}, hints != nullptr ? *hints : LaunchHints()});
+    return;
+  }
+  stream->launch(*function, shape, parameters);
+  if (settings().launch_blocking) stream->synchronize();
+}
+
+// The event that a launch attribute asks for. It may come as late as the kernel's end.
+CUevent event_of(const CUlaunchAttribute& attribute) {
+  if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) return attribute.value.programmaticEvent.event;
+  if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) return attribute.value.launchCompletionEvent.event;
+  return nullptr;
+}
+
+}  // namespace
 
 Parameters parameters_from(void** pointers, void** extra) {
   const void* buffer = nullptr;
@@ -18,15 +44,24 @@ Parameters parameters_from(void** pointers, void** extra) {
   return {.packed = {static_cast<const std::byte*>(buffer), deref(size)}};
 }
 
-void launch(CUfunction handle, const LaunchShape& shape, CUstream stream_handle, const Parameters& parameters) {
-  const auto stream = stream_from(stream_handle);
-  const auto function = function_from(handle, &stream->context());
-  function->check(shape, parameters);
-  stream->launch(*function, shape, parameters);
-  if (settings().launch_blocking) stream->synchronize();
+void apply_attribute(CUlaunchAttributeID id, const CUlaunchAttributeValue& value, LaunchShape& shape,
+                     LaunchHints& hints) {
+  switch (id) {
+    case CU_LAUNCH_ATTRIBUTE_IGNORE: break;
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: shape.cooperative = value.cooperative != 0; break;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+      if ((value.clusterDim.x | value.clusterDim.y | value.clusterDim.z) > 1) {
+        fail(ErrorKind::unsupported, "cuvee does not support clusters of several blocks.");
+      }
+      break;
+    case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+      if (value.deviceUpdatableKernelNode.deviceUpdatable != 0) {
+        fail(ErrorKind::unsupported, "cuvee does not support graph nodes that kernels update.");
+      }
+      break;
+    default: hints.set(id, value);
+  }
 }
-
-}  // namespace
 
 void cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                     unsigned block_y, unsigned block_z, unsigned dynamic_shared, CUstream stream, void** parameters,
@@ -35,12 +70,34 @@ void cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsig
          parameters_from(parameters, extra));
 }
 
+void cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                               unsigned block_y, unsigned block_z, unsigned dynamic_shared, CUstream stream,
+                               void** parameters) {
+  launch(function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, dynamic_shared, true}, stream, {parameters});
+}
+
+void cuLaunchKernelEx(const CUlaunchConfig* configuration, CUfunction function, void** parameters, void** extra) {
+  const CUlaunchConfig& c = deref(configuration);
+  LaunchShape shape{{c.gridDimX, c.gridDimY, c.gridDimZ}, {c.blockDimX, c.blockDimY, c.blockDimZ}, c.sharedMemBytes};
+  const std::span attributes = array(c.attrs, c.numAttrs);
+  // Keeping a hint allocates, and only a graph's node keeps them.
+  const bool keeps_hints = !attributes.empty() && capture::includes(*stream_from(c.hStream));
+  LaunchHints hints;
+  for (const CUlaunchAttribute& attribute : attributes) {
+    if (event_of(attribute) != nullptr || (!keeps_hints && LaunchHints::is_hint(attribute.id))) continue;
+    apply_attribute(attribute.id, attribute.value, shape, hints);
+  }
+  launch(function, shape, c.hStream, parameters_from(parameters, extra), &hints);
+  for (const CUlaunchAttribute& attribute : attributes) {
+    if (CUevent event = event_of(attribute)) api::cuEventRecord(event, c.hStream);
+  }
+}
+
 void cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
   require(function != nullptr);
   const auto stream = stream_from(handle);
-  stream->enqueue(HostTask{[function, data, &context = stream->context()](CUresult status) {
-    if (status == CUDA_SUCCESS) context.run_host_function([&] { function(data); });
-  }});
+  if (capture::includes(*stream)) return capture::add(*stream, HostWork{function, data});
+  run(*stream, Work(HostWork{function, data}));
 }
 
 }  // namespace cuvee::api

@@ -1,5 +1,6 @@
 #include "libcuda-impl/api/arguments.h"
 #include "libcuda-impl/core/address_space.h"
+#include "libcuda-impl/core/capture.h"
 
 namespace cuvee::api {
 namespace {
@@ -7,8 +8,10 @@ namespace {
 // The allocation that `address` is the start of, if it is one that the program made, and of one of these kinds.
 AllocationPtr own_allocation(CUdeviceptr address, MemoryKind kind, MemoryKind other_kind) {
   AllocationPtr allocation = address_space().find(address);
-  require(allocation && allocation->offset_of(address) == 0 && allocation->origin == Origin::allocation);
+  require(allocation && allocation->offset_of(address) == 0 &&
+          (allocation->origin == Origin::allocation || allocation->origin == Origin::lent));
   require(allocation->kind == kind || allocation->kind == other_kind);
+  capture::forbid_unless_relaxed();
   return allocation;
 }
 
@@ -33,6 +36,7 @@ void cuMemAlloc_v2(CUdeviceptr* address, size_t size) {
   CUdeviceptr& result = out(address);
   const auto context = current_context();
   require(size != 0);
+  capture::forbid_unless_relaxed();
   result = address_space().allocate(context, MemoryKind::device, size)->address;
 }
 

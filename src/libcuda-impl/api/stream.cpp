@@ -1,7 +1,17 @@
 #include "libcuda-impl/api/arguments.h"
+#include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/event.h"
 
 namespace cuvee::api {
+namespace {
+
+std::shared_ptr<Event> uncaptured(CUevent handle) {
+  std::shared_ptr<Event> event = Event::get(handle);
+  capture::forbid(*event);
+  return event;
+}
+
+}  // namespace
 
 void cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int priority) {
   CUstream& result = out(stream);
@@ -34,24 +44,48 @@ void cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* green_co
   store_if_wanted(green_context, nullptr);
 }
 
+void cuStreamGetAttribute(CUstream handle, CUstreamAttrID id, CUstreamAttrValue* value) {
+  const auto stream = stream_from(handle);
+  out(value) = stream->hints().get(id);
+  if (id == CU_STREAM_ATTRIBUTE_PRIORITY) value->priority = stream->priority();
+}
+
+void cuStreamSetAttribute(CUstream handle, CUstreamAttrID id, const CUstreamAttrValue* value) {
+  const auto stream = stream_from(handle);
+  LaunchHints hints = stream->hints();
+  hints.set(id, deref(value));
+  stream->set_hints(std::move(hints));
+}
+
+void cuStreamCopyAttributes(CUstream to, CUstream from) { stream_from(to)->set_hints(stream_from(from)->hints()); }
+
 CUresult cuStreamQuery(CUstream handle) {
   const auto stream = stream_from(handle);
+  capture::forbid(*stream);
   const FencePtr fence = stream->fence();
   if (fence && !fence->done()) return CUDA_ERROR_NOT_READY;
   stream->context().wait(nullptr);
   return CUDA_SUCCESS;
 }
 
-void cuStreamSynchronize(CUstream stream) { stream_from(stream)->synchronize(); }
+void cuStreamSynchronize(CUstream handle) {
+  const auto stream = stream_from(handle);
+  capture::forbid(*stream);
+  stream->synchronize();
+}
 
-void cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-  require(flags == CU_EVENT_WAIT_DEFAULT);
-  Event::get(event)->hold_up(*stream_from(stream));
+void cuStreamWaitEvent(CUstream handle, CUevent event_handle, unsigned flags) {
+  const auto stream = stream_from(handle);
+  const auto event = Event::get(event_handle);
+  require(flags <= CU_EVENT_WAIT_EXTERNAL);
+  if (flags == CU_EVENT_WAIT_EXTERNAL) return capture::add(*stream, WaitWork{event});
+  if (!capture::wait(*stream, *event)) event->hold_up(*stream);
 }
 
 void cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void* data, unsigned flags) {
   require(callback != nullptr && flags == 0);
   const auto stream = stream_from(handle);
+  capture::forbid(*stream);
   stream->enqueue(HostTask{[=, &context = stream->context()](CUresult status) {
     context.run_host_function([&] { callback(handle, status, data); });
   }});
@@ -68,19 +102,22 @@ void cuEventCreate(CUevent* event, unsigned flags) {
 
 void cuEventDestroy_v2(CUevent event) { Event::get(event)->retire(); }
 
-void cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
-  require(flags == CU_EVENT_RECORD_DEFAULT);
-  Event::get(event)->record(*stream_from(stream));
+void cuEventRecordWithFlags(CUevent handle, CUstream stream_handle, unsigned flags) {
+  const auto event = Event::get(handle);
+  const auto stream = stream_from(stream_handle);
+  require(flags <= CU_EVENT_RECORD_EXTERNAL);
+  if (flags == CU_EVENT_RECORD_EXTERNAL) return capture::add(*stream, RecordWork{event});
+  if (!capture::record(*stream, *event)) event->record(*stream);
 }
 
 void cuEventRecord(CUevent event, CUstream stream) { api::cuEventRecordWithFlags(event, stream, 0); }
 
-CUresult cuEventQuery(CUevent event) { return Event::get(event)->done() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; }
+CUresult cuEventQuery(CUevent event) { return uncaptured(event)->done() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; }
 
-void cuEventSynchronize(CUevent event) { Event::get(event)->synchronize(); }
+void cuEventSynchronize(CUevent event) { uncaptured(event)->synchronize(); }
 
 void cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
-  out(milliseconds) = Event::get(end)->milliseconds_since(*Event::get(start));
+  out(milliseconds) = uncaptured(end)->milliseconds_since(*uncaptured(start));
 }
 
 }  // namespace cuvee::api

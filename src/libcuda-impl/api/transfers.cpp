@@ -1,5 +1,7 @@
 #include "libcuda-impl/api/transfers.h"
 
+#include "libcuda-impl/core/address_space.h"
+#include "libcuda-impl/core/capture.h"
 #include "support/error.h"
 
 namespace cuvee::api {
@@ -58,14 +60,43 @@ Fill fill(CUdeviceptr address, Element value, std::size_t width, std::size_t hei
   return {on_device(address, pitch), {width * sizeof(Element), height}, value, sizeof(Element)};
 }
 
+CUmemorytype type_at(CUdeviceptr address) {
+  const AllocationPtr allocation = address_space().find(address);
+  return allocation ? memory_type(*allocation) : CU_MEMORYTYPE_HOST;
+}
+
+Work work_for(const Copy& copy) {
+  const auto& [to, from, extent] = copy;
+  const auto rows = [&](const Region& region) {
+    return extent.depth > 1 ? region.slice_pitch / region.pitch : extent.height;
+  };
+  CUDA_MEMCPY3D d{.WidthInBytes = extent.width, .Height = extent.height, .Depth = extent.depth};
+  d.dstMemoryType = type_at(to.address);
+  d.dstHost = reinterpret_cast<void*>(d.dstDevice = to.address);
+  d.dstPitch = std::max(to.pitch, extent.width);
+  d.dstHeight = rows(to);
+  d.srcMemoryType = type_at(from.address);
+  d.srcHost = reinterpret_cast<void*>(d.srcDevice = from.address);
+  d.srcPitch = std::max(from.pitch, extent.width);
+  d.srcHeight = rows(from);
+  return CopyWork{copy, d};
+}
+
+Work work_for(const Fill& fill) { return FillWork{fill}; }
+
 template <class Transfer>
 void run_now(const Transfer& transfer) {
-  run(*default_stream(), transfer, Blocking::yes);
+  const auto stream = default_stream();
+  capture::forbid(*stream);
+  run(*stream, transfer, Blocking::yes);
 }
 
 template <class Transfer>
-void run_async(const Transfer& transfer, CUstream stream) {
-  run(*stream_from(stream), transfer, Blocking::for_pageable);
+void run_async(const Transfer& transfer, CUstream handle) {
+  const auto stream = stream_from(handle);
+  if (!capture::includes(*stream)) return run(*stream, transfer, Blocking::for_pageable);
+  check(transfer);
+  if (!transfer.extent.empty()) capture::add(*stream, work_for(transfer));
 }
 
 }  // namespace

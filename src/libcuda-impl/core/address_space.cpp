@@ -2,25 +2,36 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/driver.h"
+#include "libcuda-impl/core/memory_pool.h"
+#include "support/error.h"
 
 namespace cuvee::driver {
 namespace {
 
 std::uint64_t host_address(const Allocation& allocation) { return reinterpret_cast<std::uint64_t>(allocation.host); }
 
+hsa::Buffer device_buffer(const Device& device, std::size_t size) {
+  try {
+    return hsa::Buffer::on_device(device.gpu(), size);
+  } catch (const Error&) {
+    MemoryPool::drain_all();
+    return hsa::Buffer::on_device(device.gpu(), size);
+  }
+}
+
 }  // namespace
 
 AllocationPtr AddressSpace::allocate(const std::shared_ptr<Context>& context, MemoryKind kind, std::size_t size,
                                      unsigned flags) {
-  // ROCr rounds sizes up without checking for overflow.
-  require(size < std::size_t{1} << 48, CUDA_ERROR_OUT_OF_MEMORY);
+  require(size < kAddressSpaceSize, CUDA_ERROR_OUT_OF_MEMORY);
   auto allocation = std::make_shared<Allocation>();
-  allocation->buffer = std::make_shared<hsa::Buffer>(
-      kind == MemoryKind::device ? hsa::Buffer::on_device(context->device().gpu(), size) : hsa::Buffer::on_host(size));
+  allocation->buffer = std::make_shared<hsa::Buffer>(kind == MemoryKind::device ? device_buffer(context->device(), size)
+                                                                                : hsa::Buffer::on_host(size));
   allocation->kind = kind;
   allocation->address = allocation->buffer->address();
   allocation->host = kind == MemoryKind::device ? nullptr : allocation->buffer->data();
@@ -60,7 +71,12 @@ void AddressSpace::free(const AllocationPtr& allocation) {
     if (can_reach(context->device(), *allocation)) context->finish();
   }
   if (const auto owner = allocation->context.lock()) owner->check();
-  require(remove(allocation));
+  if (const auto lender = allocation->lender.lock()) {
+    lender->take_back(allocation, nullptr);
+    MemoryPool::trim_all_to_threshold();
+  } else {
+    require(remove(allocation));
+  }
 }
 
 void AddressSpace::add(const AllocationPtr& allocation) {
@@ -95,6 +111,18 @@ AllocationPtr AddressSpace::find(std::uint64_t address) const {
   if (after == by_start_.begin()) return nullptr;
   const auto& [start, allocation] = *std::prev(after);
   return address - start < allocation->size ? allocation : nullptr;
+}
+
+bool AddressSpace::holds(AllocationPtr allocation, std::size_t offset, std::size_t size, bool writes) const {
+  const Device* device = allocation->device;
+  while (allocation->access >= (writes ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ)) {
+    if (size <= allocation->size - offset) return true;
+    if (allocation->origin != Origin::mapping) break;
+    size -= allocation->size - std::exchange(offset, 0);
+    allocation = find(allocation->address + allocation->size);
+    if (!allocation || allocation->origin != Origin::mapping || allocation->device != device) break;
+  }
+  return false;
 }
 
 std::uint64_t AddressSpace::device_bytes_in_use(const Device& device) const {

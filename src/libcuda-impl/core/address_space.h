@@ -6,14 +6,22 @@
 #include <memory>
 #include <set>
 #include <shared_mutex>
+#include <vector>
 
 #include "hsa/memory.h"
+#include "libcuda-impl/core/advice.h"
 #include "libcuda-impl/core/handle.h"
 
 namespace cuvee::driver {
 
 class Context;
 class Device;
+class Stream;
+struct Allocation;
+using AllocationPtr = std::shared_ptr<Allocation>;
+
+// No allocation is as large. ROCr rounds sizes up without checking for overflow, so it must not be asked.
+inline constexpr std::size_t kAddressSpaceSize = std::size_t{1} << 47;
 
 constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
   return (value + alignment - 1) / alignment * alignment;
@@ -23,7 +31,15 @@ constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
 enum class MemoryKind { device, pinned, registered, managed };
 
 // Which call may free it.
-enum class Origin { allocation, variable };
+enum class Origin { allocation, variable, lent, mapping };
+
+// A pool or a graph, which gets its memory back when the program frees it.
+class Lender {
+ public:
+  virtual ~Lender() = default;
+  // The memory is idle from this point in `stream` on, or from now if that is null.
+  virtual void take_back(const AllocationPtr& allocation, Stream* stream) = 0;
+};
 
 struct Allocation {
   MemoryKind kind = MemoryKind::device;
@@ -35,6 +51,9 @@ struct Allocation {
   std::weak_ptr<Context> context;       // which frees it when it ends, if there is one
   std::shared_ptr<hsa::Buffer> buffer;  // of which it is a part, unless it is registered or the loader's
   std::unique_ptr<hsa::LockedMemory> locked;
+  std::weak_ptr<Lender> lender;
+  std::atomic<CUmemAccess_flags> access{CU_MEM_ACCESS_FLAGS_PROT_READWRITE};  // that its own device has
+  std::vector<PageAdvice> advice;
   unsigned host_flags = 0;
   unsigned long long id = new_id();
   std::atomic<bool> sync_memops{false};
@@ -44,7 +63,12 @@ struct Allocation {
     return inside - address < size ? inside - address : inside - reinterpret_cast<std::uint64_t>(host);
   }
 };
-using AllocationPtr = std::shared_ptr<Allocation>;
+
+// Managed memory counts as the device's.
+inline CUmemorytype memory_type(const Allocation& allocation) {
+  const bool on_host = allocation.kind == MemoryKind::pinned || allocation.kind == MemoryKind::registered;
+  return on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+}
 
 // All the memory that the program may name to CUDA, by host and by GPU address.
 class AddressSpace {
@@ -62,6 +86,9 @@ class AddressSpace {
 
   // The allocation that holds `address`, or null.
   AllocationPtr find(std::uint64_t address) const;
+  // Whether `size` bytes from `offset` in `allocation` are there to be read, or written too. They may run on into the
+  // mappings that follow.
+  bool holds(AllocationPtr allocation, std::size_t offset, std::size_t size, bool writes) const;
 
   std::uint64_t device_bytes_in_use(const Device& device) const;
 

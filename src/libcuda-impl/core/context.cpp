@@ -4,6 +4,7 @@
 
 #include "libcuda-impl/core/address_space.h"
 #include "libcuda-impl/core/driver.h"
+#include "libcuda-impl/core/memory_pool.h"
 #include "libcuda-impl/core/module.h"
 #include "libcuda-impl/core/stream.h"
 #include "libcuda-impl/core/thread_state.h"
@@ -71,7 +72,7 @@ void ContextStorage::destroy_all(CUcontext context) {
 std::shared_ptr<Context> Context::create(Device& device, unsigned flags) {
   auto context = std::make_shared<Context>(device, flags);
   context->legacy_stream_ = Stream::create(context, Stream::Kind::legacy);
-  context->service_stream_ = Stream::create(context, Stream::Kind::non_blocking);
+  context->service_stream_ = Stream::create(context, Stream::Kind::service);
   add_context(context);
   return context;
 }
@@ -131,6 +132,7 @@ void Context::wait(const FencePtr& fence) {
   if (fence) fence->wait();
   check();
   services_.deliver_messages();
+  MemoryPool::trim_all_to_threshold();
 }
 
 void Context::synchronize() {

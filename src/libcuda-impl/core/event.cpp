@@ -19,6 +19,18 @@ void Event::record(Stream& stream) {
 
 void Event::hold_up(Stream& stream) const { stream.enqueue(WaitFence{fence()}); }
 
+void Event::record_whole_context() {
+  std::vector<FencePtr> fences = context_->scheduler().fence_all_streams();
+  const std::shared_ptr<Stream> joined = Stream::create(context_, Stream::Kind::service);
+  for (FencePtr& fence : fences) joined->enqueue(WaitFence{std::move(fence)});
+  record(*joined);
+  joined->destroy();
+}
+
+void Event::hold_up(Context& context) const {
+  if (const FencePtr last = fence()) context.scheduler().hold_up_all_streams(last);
+}
+
 bool Event::done() const {
   const FencePtr last = fence();
   const bool passed = !last || last->done();

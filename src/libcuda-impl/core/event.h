@@ -20,6 +20,9 @@ class Event : public Handled<Event, CUevent> {
 
   void record(Stream& stream);
   void hold_up(Stream& stream) const;
+  // The same for all the context's streams at once.
+  void record_whole_context();
+  void hold_up(Context& context) const;
   bool done() const;
   void synchronize() const;
   float milliseconds_since(const Event& start) const;

@@ -61,8 +61,13 @@ bool Fence::done() const { return seen_done_ || note(signal_->done()); }
 bool Fence::wait_briefly() const { return done() || note(signal_->wait(std::chrono::milliseconds(20))); }
 
 void Fence::wait() const {
-  while (!wait_briefly()) health_->check();
+  wait_until_over();
   health_->check();
+}
+
+void Fence::wait_until_over() const {
+  while (health_->error == CUDA_SUCCESS && process_status() == CUDA_SUCCESS && !wait_briefly()) {
+  }
 }
 
 void Fence::set_submitted(const void* queue, std::uint64_t position) {

@@ -30,6 +30,8 @@ class Fence {
 
   // Throws the context's sticky error.
   void wait() const;
+  // Until it is done, or never will be.
+  void wait_until_over() const;
 
   hsa::Signal& signal() const { return *signal_; }
 

@@ -6,6 +6,7 @@
 
 #include "jit/compiler.h"
 #include "libcuda-impl/core/context.h"
+#include "libcuda-impl/core/occupancy.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
@@ -161,6 +162,16 @@ void Function::check(const LaunchShape& shape, const Parameters& parameters) {
     require(parameters.packed.size() >= parameters_size_);
   }
   if (!connected_.load(std::memory_order_acquire)) connect_services();
+  if (shape.cooperative) check_cooperative(shape);
+}
+
+void Function::check_cooperative(const LaunchShape& shape) {
+  Context& context = module_->context();
+  const std::uint64_t blocks = std::uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
+  const std::uint32_t each =
+      resident_blocks(*this, shape.block[0] * shape.block[1] * shape.block[2], shape.dynamic_shared);
+  require(blocks <= each * context.device().multiprocessor().count, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  grid_workspace_ = context.services().grid_workspace();
 }
 
 // Not at load time, because a program may set the buffers' sizes until its first launch.
@@ -206,6 +217,7 @@ std::uint64_t Function::hidden_value(ArgumentKind kind, const hsa::Queue& queue,
     case queue_ptr: return queue.address();
     case printf_buffer: return message_ring_;
     case heap: return heap_;
+    case multigrid_sync: return shape.cooperative ? grid_workspace_.load() : 0;
     default: return 0;
   }
 }

@@ -43,6 +43,7 @@ class Function : public Handled<Function, CUfunction> {
  private:
   void compile_and_load();
   void connect_services();
+  void check_cooperative(const LaunchShape& shape);
   void write_parameters(std::byte* out, const Parameters& parameters) const;
   std::uint64_t hidden_value(ArgumentKind kind, const hsa::Queue& queue, const LaunchShape& shape) const;
   std::uint32_t private_segment_size() const;
@@ -63,6 +64,7 @@ class Function : public Handled<Function, CUfunction> {
   std::atomic<bool> connected_{false};
   std::uint64_t message_ring_ = 0;
   std::uint64_t heap_ = 0;
+  std::atomic<std::uint64_t> grid_workspace_{0};
 };
 
 }  // namespace cuvee::driver

@@ -29,7 +29,7 @@ std::uint64_t KernelServices::message_ring() {
 }
 
 std::uint64_t KernelServices::heap() {
-  const std::lock_guard lock(heap_mutex_);
+  const std::lock_guard lock(device_mutex_);
   if (!has_heap_) {
     const abi::Heap header = abi::make_heap(context_.limit(CU_LIMIT_MALLOC_HEAP_SIZE));
     heap_ = hsa::Buffer::on_device(context_.device().gpu(), header.data_offset + header.granules * abi::kHeapGranule);
@@ -39,6 +39,18 @@ std::uint64_t KernelServices::heap() {
     has_heap_ = true;
   }
   return heap_.address();
+}
+
+// Cooperative groups read a size and then a counter, which each barrier leaves fit for the next.
+std::uint64_t KernelServices::grid_workspace() {
+  const std::lock_guard lock(device_mutex_);
+  if (workspace_.data() == nullptr) {
+    const std::uint32_t contents[] = {8, 0};
+    hsa::Buffer workspace = hsa::Buffer::on_device(context_.device().gpu(), sizeof contents);
+    upload(context_, workspace.address(), std::as_bytes(std::span(contents)));
+    workspace_ = std::move(workspace);
+  }
+  return workspace_.address();
 }
 
 void KernelServices::deliver_messages() {
@@ -56,10 +68,11 @@ void KernelServices::deliver_messages() {
 }
 
 void KernelServices::release() {
-  const std::scoped_lock lock(ring_mutex_, heap_mutex_);
+  const std::scoped_lock lock(ring_mutex_, device_mutex_);
   ring_ = nullptr;
   ring_memory_ = {};
   heap_ = {};
+  workspace_ = {};
 }
 
 }  // namespace cuvee::driver

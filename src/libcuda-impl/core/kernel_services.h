@@ -11,13 +11,16 @@ namespace cuvee::driver {
 
 class Context;
 
-// The memory behind a context's printf, assert and malloc, made when the first kernel that needs it is launched.
+// The memory behind a context's printf, assert, malloc and grid-wide barrier, made when the first kernel that needs it
+// is launched.
 class KernelServices {
  public:
   explicit KernelServices(Context& context) : context_(context) {}
 
   std::uint64_t message_ring();
   std::uint64_t heap();
+  // The grid-wide barrier of cooperative launches, which use it one at a time.
+  std::uint64_t grid_workspace();
   bool has_message_ring() const { return ring_ != nullptr; }
   bool has_heap() const { return has_heap_; }
 
@@ -33,9 +36,10 @@ class KernelServices {
   hsa::Buffer ring_memory_;
   std::atomic<abi::MessageRing*> ring_{nullptr};
   std::atomic<bool> assertion_failed_{false};
-  std::mutex heap_mutex_;
+  std::mutex device_mutex_;
   hsa::Buffer heap_;
   std::atomic<bool> has_heap_{false};
+  hsa::Buffer workspace_;
 };
 
 }  // namespace cuvee::driver

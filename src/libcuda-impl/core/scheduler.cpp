@@ -1,5 +1,6 @@
 #include "libcuda-impl/core/scheduler.h"
 
+#include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/stream.h"
 
 namespace cuvee::driver {
@@ -24,6 +25,16 @@ std::vector<FencePtr> Scheduler::fence_all_streams() {
     if (FencePtr fence = stream->own_fence()) fences.push_back(std::move(fence));
   }
   return fences;
+}
+
+void Scheduler::hold_up_all_streams(const FencePtr& fence) {
+  const std::lock_guard lock(mutex_);
+  health_->check();
+  std::erase_if(holding_up_new_streams_, [](const FencePtr& earlier) { return earlier->done(); });
+  holding_up_new_streams_.push_back(fence);
+  for (const auto& stream : streams_) {
+    if (!stream->destroyed_ && stream->kind() != Stream::Kind::service) stream->push(WaitFence{fence});
+  }
 }
 
 std::vector<std::uint64_t> Scheduler::abandon(const hsa::Queue* queue) {
@@ -64,6 +75,7 @@ void Scheduler::close(std::shared_ptr<void> owner) {
     remains->copies.swap(copies_);
     remains->queues.swap(queues_);
   }
+  for (const auto& stream : remains->streams) capture::leave(*stream);
   // Nothing runs after a memory fault, and ROCr hangs when asked to destroy the queue that had it.
   if (health_->error == CUDA_ERROR_ILLEGAL_ADDRESS) {
     [[maybe_unused]] const Remains* kept_forever = remains.release();

@@ -24,6 +24,9 @@ class Scheduler {
 
   std::vector<FencePtr> fence_all_streams();
 
+  // Makes all later work wait for a fence, on the streams that there are and on new ones.
+  void hold_up_all_streams(const FencePtr& fence);
+
   // See Context::abandon() and Context::set_failed(). The first returns kernel objects.
   std::vector<std::uint64_t> abandon(const hsa::Queue* queue);
   void set_failed(CUresult error);
@@ -53,6 +56,8 @@ class Scheduler {
   std::vector<std::unique_ptr<SharedQueue>> queues_;
   std::vector<std::shared_ptr<Stream>> streams_;  // destroyed ones too, while they have work
   std::deque<CopyInFlight> copies_;
+  FencePtr last_cooperative_launch_;
+  std::vector<FencePtr> holding_up_new_streams_;
   Stream* legacy_stream_ = nullptr;
   std::uint64_t legacy_operations_ = 0;
   bool blocking_streams_have_work_ = false;  // that the legacy stream has not waited for

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/driver.h"
 #include "libcuda-impl/core/function.h"
@@ -35,6 +36,9 @@ std::shared_ptr<Stream> Stream::create(const std::shared_ptr<Context>& context, 
   const std::lock_guard lock(scheduler.mutex_);
   scheduler.streams_.push_back(stream);
   if (kind == Kind::legacy) scheduler.legacy_stream_ = stream.get();
+  if (kind != Kind::service) {
+    for (const FencePtr& fence : scheduler.holding_up_new_streams_) stream->push(WaitFence{fence});
+  }
   return stream;
 }
 
@@ -46,9 +50,20 @@ Stream::Stream(std::shared_ptr<Context> context, Kind kind, int priority)
 
 void Stream::destroy() {
   retire();
+  capture::leave(*this);
   const std::lock_guard lock(scheduler_.mutex_);
   destroyed_ = true;
   if (scheduler_.health().error == CUDA_SUCCESS) scheduler_.drop_finished_streams();
+}
+
+LaunchHints Stream::hints() const {
+  const std::lock_guard lock(scheduler_.mutex_);
+  return hints_;
+}
+
+void Stream::set_hints(LaunchHints hints) {
+  const std::lock_guard lock(scheduler_.mutex_);
+  hints_ = std::move(hints);
 }
 
 bool Stream::finished() {
@@ -146,10 +161,13 @@ void Stream::submit(Operation& operation) {
 }
 
 void Stream::dispatch(Function& function, const LaunchShape& shape, const Parameters& parameters) {
+  // Two grids that each fill the GPU could each get a part of it, and wait for ever for the rest.
+  if (shape.cooperative && scheduler_.last_cooperative_launch_) wait(scheduler_.last_cooperative_launch_);
   SharedQueue& queue = queue_after_copy();
   hsa::Dispatch packet = function.prepare_dispatch(queue.hardware(), shape, parameters);
   queue.dispatch(packet);
   position_ = queue.hardware().position();
+  if (shape.cooperative) scheduler_.last_cooperative_launch_ = submitted_fence();
 }
 
 void Stream::start_copy(EngineCopy& copy) {

@@ -9,6 +9,7 @@
 #include "hsa/memory.h"
 #include "libcuda-impl/core/handle.h"
 #include "libcuda-impl/core/launch.h"
+#include "libcuda-impl/core/launch_hints.h"
 #include "libcuda-impl/core/scheduler.h"
 
 namespace cuvee::driver {
@@ -44,7 +45,8 @@ using Operation = std::variant<KernelLaunch, EngineCopy, HostTask, WaitFence, Si
 class Stream : public Handled<Stream, CUstream> {
  public:
   // A blocking stream and the legacy stream wait for each other's earlier work.
-  enum class Kind { legacy, blocking, non_blocking };
+  // A service stream is the driver's own, and waits for nothing.
+  enum class Kind { legacy, blocking, non_blocking, service };
 
   static std::shared_ptr<Stream> create(const std::shared_ptr<Context>& context, Kind kind, int priority = 0);
   Stream(std::shared_ptr<Context> context, Kind kind, int priority);
@@ -56,6 +58,9 @@ class Stream : public Handled<Stream, CUstream> {
   Kind kind() const { return kind_; }
   int priority() const { return priority_; }
   unsigned long long id() const { return id_; }
+
+  LaunchHints hints() const;
+  void set_hints(LaunchHints hints);
 
   // Function::check() must have passed.
   void launch(Function& function, const LaunchShape& shape, const Parameters& parameters);
@@ -98,6 +103,7 @@ class Stream : public Handled<Stream, CUstream> {
   std::uint64_t position_ = 0;    // in that queue, of the stream's last packet
   FencePtr last_copy_;            // if the last operation was a copy
   std::deque<Operation> backlog_;
+  LaunchHints hints_;
   bool parked_ = false;
   bool destroyed_ = false;
   bool legacy_must_wait_ = false;

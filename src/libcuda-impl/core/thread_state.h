@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "libcuda-impl/core/failure.h"
@@ -13,8 +14,8 @@ class Stream;
 inline constinit thread_local bool in_host_function = false;
 
 struct HostFunctionScope {
-  HostFunctionScope() { in_host_function = true; }
-  ~HostFunctionScope() { in_host_function = false; }
+  const bool before = std::exchange(in_host_function, true);
+  ~HostFunctionScope() { in_host_function = before; }
 };
 
 // The calling thread's context stack. It holds handles, so a context that another thread destroys is noticed.

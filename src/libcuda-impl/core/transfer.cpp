@@ -48,6 +48,7 @@ struct Place {
   const hsa::Gpu* gpu = nullptr;  // whose memory it is
   bool reachable = false;         // by the stream's kernels
   bool managed = false;
+  bool always_synchronous = false;
 
   Place at(std::size_t x, std::size_t y, std::size_t z) const {
     const std::size_t offset = x + y * pitch + z * slice_pitch;
@@ -76,13 +77,15 @@ std::size_t span_of(const Region& region, const Extent& extent) {
   return span;
 }
 
-Place locate(const Region& region, const Extent& extent, const Device* user) {
+enum class Use { read, write };
+
+Place locate(const Region& region, const Extent& extent, Use use, const Device* user = nullptr) {
   require(region.address != 0);
   const std::size_t span = span_of(region, extent);
   Place place{.pitch = region.pitch, .slice_pitch = region.slice_pitch};
   const AllocationPtr allocation = address_space().find(region.address);
   const std::size_t offset = allocation ? allocation->offset_of(region.address) : 0;
-  if (!allocation || span > allocation->size - offset) {
+  if (!allocation || !address_space().holds(allocation, offset, span, use == Use::write)) {
     // A program may register only the start of a buffer.
     const bool partly_registered = allocation && allocation->kind == MemoryKind::registered &&
                                    region.address == reinterpret_cast<std::uint64_t>(allocation->host) + offset;
@@ -95,6 +98,7 @@ Place locate(const Region& region, const Extent& extent, const Device* user) {
   if (allocation->kind == MemoryKind::device) place.gpu = &allocation->device->gpu();
   place.reachable = user != nullptr && address_space().can_reach(*user, *allocation);
   place.managed = allocation->kind == MemoryKind::managed;
+  place.always_synchronous = allocation->sync_memops;
   return place;
 }
 
@@ -207,27 +211,31 @@ void copy_now(Stream& stream, const Extent& extent, const Place& to, const Place
   }
 }
 
+bool caller_waits(const Context& context, Blocking blocking, const Place& place) {
+  return blocking == Blocking::yes &&
+         (place.host != nullptr || place.always_synchronous || (context.flags & CU_CTX_SYNC_MEMOPS) != 0);
+}
+
 }  // namespace
 
 void check(const Copy& copy) {
   if (copy.extent.empty()) return;
-  locate(copy.to, copy.extent, nullptr);
-  locate(copy.from, copy.extent, nullptr);
+  locate(copy.to, copy.extent, Use::write);
+  locate(copy.from, copy.extent, Use::read);
 }
 
 void check(const Fill& fill) {
-  require(fill.element_size == 1 || fill.element_size == 2 || fill.element_size == 4);
   if (fill.extent.empty()) return;
   require((fill.to.address | (fill.extent.height > 1 ? fill.to.pitch : 0)) % fill.element_size == 0);
-  require(locate(fill.to, fill.extent, nullptr).gpu_address != 0);
+  require(locate(fill.to, fill.extent, Use::write).gpu_address != 0);
 }
 
 void run(Stream& stream, const Copy& copy, Blocking blocking) {
   Context& context = stream.context();
   context.check();
   if (copy.extent.empty()) return;
-  const Place to = locate(copy.to, copy.extent, &context.device());
-  const Place from = locate(copy.from, copy.extent, &context.device());
+  const Place to = locate(copy.to, copy.extent, Use::write, &context.device());
+  const Place from = locate(copy.from, copy.extent, Use::read, &context.device());
   const Extent extent = flatten(copy.extent, to, from);
 
   const bool pageable = to.gpu_address == 0 || from.gpu_address == 0;
@@ -251,17 +259,17 @@ void run(Stream& stream, const Copy& copy, Blocking blocking) {
   } else {
     copy_on_gpu(stream, extent, to, from);
   }
-  if (blocking == Blocking::yes && (to.host != nullptr || from.host != nullptr)) stream.synchronize();
+  if (caller_waits(context, blocking, to) || caller_waits(context, blocking, from)) stream.synchronize();
 }
 
 void run(Stream& stream, const Fill& fill, Blocking blocking) {
   stream.context().check();
   check(fill);
   if (fill.extent.empty()) return;
-  const Place to = locate(fill.to, fill.extent, &stream.context().device());
+  const Place to = locate(fill.to, fill.extent, Use::write, &stream.context().device());
   require(to.reachable);
   launch_fill(stream, {to.region(), flatten(fill.extent, to, to), fill.value, fill.element_size});
-  if (blocking == Blocking::yes && to.host != nullptr) stream.synchronize();
+  if (caller_waits(stream.context(), blocking, to)) stream.synchronize();
 }
 
 void upload(Context& context, std::uint64_t address, std::span<const std::byte> bytes) {

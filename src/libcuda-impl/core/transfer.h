@@ -33,8 +33,8 @@ struct Copy {
 struct Fill {
   Region to;
   Extent extent;
-  std::uint32_t value = 0;
-  std::uint32_t element_size = 1;  // 1, 2 or 4
+  std::uint64_t value = 0;
+  std::uint32_t element_size = 1;  // 1, 2 or 4; or 8 for a single element, which is written in one piece
 };
 
 enum class Blocking {

@@ -79,7 +79,9 @@ std::string kernel_name(bool copies, std::uint64_t unit) {
 
 std::string kernel_text(bool copies, std::uint64_t unit) {
   const std::string type = unit == kWidestUnit ? "v4.u32" : cuvee::format("u{}", unit * 8);
-  const std::string value = unit < kWidestUnit ? "%a" : copies ? "{%a, %b, %c, %d}" : "{%a, %a, %a, %a}";
+  std::string value = "%a";
+  if (unit == 8) value = copies ? "%z" : "%from";
+  if (unit == kWidestUnit) value = copies ? "{%a, %b, %c, %d}" : "{%a, %a, %a, %a}";
   const std::string fetch =
       copies ? cuvee::format("mad.lo.u64 %t, %y, %from_pitch, %from; add.u64 %t, %t, %x; ld.global.{} {}, [%t];", type,
                              value)
@@ -90,7 +92,7 @@ std::string kernel_text(bool copies, std::uint64_t unit) {
 Library& library() {
   static const auto* const instance = [] {
     std::string text = ".version 7.0\n.target sm_70\n.address_size 64\n";
-    for (const std::uint64_t unit : {1, 2, 4, 16}) text += kernel_text(true, unit) + kernel_text(false, unit);
+    for (const std::uint64_t unit : {1, 2, 4, 8, 16}) text += kernel_text(true, unit) + kernel_text(false, unit);
     return new std::shared_ptr(std::make_shared<Library>(jit::Image::from_bytes(std::move(text), "libcuda", 70), true));
   }();
   return **instance;
@@ -105,8 +107,7 @@ void launch_units(Stream& stream, bool copies, const Copy& box) {
   std::uint64_t bits = kWidestUnit | extent.width | to.address | (copies ? from.address : 0);
   if (extent.height > 1) bits |= to.pitch | from.pitch;
   if (extent.depth > 1) bits |= to.slice_pitch | from.slice_pitch;
-  const std::uint64_t alignment = bits & -bits;
-  const std::uint64_t unit = alignment == 8 ? 4 : alignment;
+  const std::uint64_t unit = bits & -bits;
 
   Context& context = stream.context();
   const std::shared_ptr<Function> function = library().kernel(kernel_name(copies, unit))->function_in(context);
@@ -154,9 +155,10 @@ void launch(Stream& stream, bool copies, const Copy& box) {
 void launch_copy(Stream& stream, const Copy& copy) { launch(stream, true, copy); }
 
 void launch_fill(Stream& stream, const Fill& fill) {
-  std::uint32_t pattern = fill.value;
-  if (fill.element_size == 1) pattern = (pattern & 0xff) * 0x01010101;
-  if (fill.element_size == 2) pattern = (pattern & 0xffff) * 0x00010001;
+  std::uint64_t pattern = fill.value;
+  for (unsigned bits = fill.element_size * 8; bits < 64; bits *= 2) {
+    pattern = (pattern & ((std::uint64_t{1} << bits) - 1)) | pattern << bits;
+  }
   launch(stream, false, {fill.to, {.address = pattern}, fill.extent});
 }
 

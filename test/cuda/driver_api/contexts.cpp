@@ -5,24 +5,6 @@
 
 #include "harness.h"
 
-// After harness.h, which chooses how cuda.h is read.
-#include <cudaTypedefs.h>
-
-namespace {
-
-void* look_up(const char* name, int version, cuuint64_t flags = 0, CUdriverProcAddressQueryResult* status = nullptr) {
-  void* function = nullptr;
-  CHECK_OK(cuGetProcAddress(name, &function, version, flags, status));
-  return function;
-}
-
-template <class Function>
-Function entry_point(const char* name, int version) {
-  return reinterpret_cast<Function>(look_up(name, version));
-}
-
-}  // namespace
-
 TEST("contexts", "an entry point is the newest variant that is not newer than asked") {
   const auto exported = [](const char* symbol) { return dlsym(RTLD_DEFAULT, symbol); };
   constexpr auto kPerThread = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
@@ -40,7 +22,7 @@ TEST("contexts", "an entry point is the newest variant that is not newer than as
         status == CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
   void* function = nullptr;
   CHECK_STATUS(cuGetProcAddress("cuInit", &function, 99000, 0, nullptr), CUDA_ERROR_INVALID_VALUE);
-  CHECK_OK(entry_point<PFN_cuGetProcAddress_v11030>("cuGetProcAddress", 11030)("cuInit", &function, 2000, 0));
+  CHECK_OK(OLD(cuGetProcAddress, 11030)("cuInit", &function, 2000, 0));
   CHECK(function == exported("cuInit"));
 }
 
@@ -121,9 +103,9 @@ TEST("contexts", "contexts form a stack for each thread") {
 
 TEST("contexts", "older versions of cuCtxCreate work") {
   CUcontext context = nullptr;
-  REQUIRE_OK(entry_point<PFN_cuCtxCreate_v3020>("cuCtxCreate", 3020)(&context, 0, 0));
+  REQUIRE_OK(OLD(cuCtxCreate, 3020)(&context, 0, 0));
   CHECK_OK(cuCtxDestroy(context));
-  REQUIRE_OK(entry_point<PFN_cuCtxCreate_v11040>("cuCtxCreate", 11040)(&context, nullptr, 0, 0, 0));
+  REQUIRE_OK(OLD(cuCtxCreate, 11040)(&context, nullptr, 0, 0, 0));
   CHECK_OK(cuCtxSynchronize_v2(context));
   CHECK_OK(cuCtxDestroy(context));
 }
@@ -177,8 +159,8 @@ TEST("contexts", "limits and preferences are kept") {
   CHECK_OK(cuCtxGetSharedMemConfig(&banks));
   CHECK(banks == CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE);
   CHECK_OK(cuCtxResetPersistingL2Cache());
-  CHECK_OK(entry_point<CUresult (*)()>("cuProfilerStart", 4000)());
-  CHECK_OK(entry_point<CUresult (*)()>("cuProfilerStop", 4000)());
+  CHECK_OK(reinterpret_cast<CUresult (*)()>(look_up("cuProfilerStart", 4000))());
+  CHECK_OK(reinterpret_cast<CUresult (*)()>(look_up("cuProfilerStop", 4000))());
 }
 
 // The manual promises an error for these, though NVIDIA's driver crashes on some.
@@ -222,6 +204,8 @@ TEST("two-gpus", "memory and events cross between two GPUs") {
   CHECK_OK(cuEventRecord(written, stream));
 
   REQUIRE_OK(cuCtxCreate(&second, nullptr, 0, 1));
+  CUdevice device = 0;
+  CHECK(cuCtxGetDevice_v2(&device, second) == CUDA_SUCCESS && device == 1);
   const CUdeviceptr copy = allocate(bytes.size());
   CHECK_OK(cuStreamWaitEvent(nullptr, written, 0));
   CHECK_OK(cuMemcpyPeerAsync(copy, second, source, first, bytes.size(), nullptr));

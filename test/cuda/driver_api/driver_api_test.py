@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,13 +15,15 @@ from runner import run  # noqa: E402
 
 BUILD = Path(os.environ["BUILD_ROOT"])
 HERE = Path(__file__).resolve().parent
+SOURCE = HERE.parents[2]
+MANUAL = SOURCE / "docs/driver-api.md"
 PROGRAM = BUILD / "test/cuda/driver_api/driver_api"
 CACHE = tempfile.TemporaryDirectory()
 GROUPS = sorted(
     {group for file in HERE.glob("*.cpp") for group in re.findall(r'^TEST\("(.*?)"', file.read_text(), re.M)}
 )
+TRACE_LINE = re.compile(r"^cuvee: (cu\w+)\(.*\) = CUDA_\w+$", re.M)
 GROUPS_WITH_MESSAGES = {"amd", "assert", "bad-images", "fault", "trap"}
-TRACE_LINE = re.compile(r"^cuvee: (cu\w+|export table)\(.*\) = CUDA_\w+\n", re.M)
 
 
 @functools.cache
@@ -67,6 +70,25 @@ class Groups(unittest.TestCase):
         result = run_group("contexts", CUDA_VISIBLE_DEVICES="1,0")
         self.assertIn("status 100, expected 0", result.stdout)
         self.assertEqual(result.stderr, "")
+
+
+class Manual(unittest.TestCase):
+    def test_the_list_of_functions_is_current(self):
+        with tempfile.TemporaryDirectory() as folder:
+            page = Path(shutil.copy(MANUAL, folder))
+            api = sorted((SOURCE / "src/libcuda-impl/api").glob("*.cpp"))
+            generator = SOURCE / "src/libcuda-impl/generate_entry_points.py"
+            subprocess.run(
+                [sys.executable, generator, "--include", os.environ["CUDA_INCLUDE"], "--manual", page, *api], check=True
+            )
+            self.assertEqual(MANUAL.read_text(), page.read_text(), "run ./dev build driver-api-manual")
+
+    def test_every_implemented_function_is_called_by_a_test(self):
+        header = (BUILD / "src/libcuda-impl/entry_points.h").read_text()
+        implemented = set(re.findall(r"^\w+ (cu\w+)\(", header, re.M))
+        called = {name for group in GROUPS for name in TRACE_LINE.findall(run_group(group, CUVEE_LOG="trace").stderr)}
+        self.assertGreater(len(implemented), 200)
+        self.assertEqual(implemented - called, set())
 
 
 class Guest(unittest.TestCase):

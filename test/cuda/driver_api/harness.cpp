@@ -26,6 +26,12 @@ bool add_test(const char* group, const char* behaviour, void (*body)()) {
   return true;
 }
 
+void* look_up(const char* name, int version, cuuint64_t flags, CUdriverProcAddressQueryResult* status) {
+  void* function = nullptr;
+  CHECK_OK(cuGetProcAddress(name, &function, version, flags, status));
+  return function;
+}
+
 std::string built_file(const char* name) { return std::string(BUILT_FILES "/") + name; }
 
 std::string contents_of(const std::string& path) {

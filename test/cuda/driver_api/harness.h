@@ -2,6 +2,7 @@
 
 #define CUDA_ENABLE_DEPRECATED
 #include <cuda.h>
+#include <cudaTypedefs.h>
 
 #include <atomic>
 #include <string>
@@ -18,6 +19,11 @@
   static void test_##line()
 
 bool add_test(const char* group, const char* behaviour, void (*body)());
+
+void* look_up(const char* name, int version, cuuint64_t flags = 0, CUdriverProcAddressQueryResult* status = nullptr);
+
+// A function as it was in an older version of CUDA.
+#define OLD(name, version) reinterpret_cast<PFN_##name##_v##version>(look_up(#name, version))
 
 // A file that the build made for these tests.
 std::string built_file(const char* name);

@@ -9,8 +9,10 @@ driver_api_link_args = [cuda_stub, '-Wl,--enable-new-dtags']
 
 driver_api = executable(
   'driver_api',
+  'allocators.cpp',
   'contexts.cpp',
   'failures.cpp',
+  'graphs.cpp',
   'harness.cpp',
   'memory.cpp',
   'modules.cpp',
@@ -34,7 +36,7 @@ test(
   'driver API',
   python,
   args: ['-B', files('driver_api_test.py')],
-  env: {'BUILD_ROOT': meson.project_build_root(), 'CUDA_STUB': cuda_stub, 'NM': nm.full_path(), 'PATCHELF': patchelf.full_path()},
+  env: {'BUILD_ROOT': meson.project_build_root(), 'CUDA_STUB': cuda_stub, 'CUDA_INCLUDE': cuda_include_dir, 'NM': nm.full_path(), 'PATCHELF': patchelf.full_path()},
   depends: [products, driver_api, driver_api_images, list_libraries],
   suite: 'cuda',
   timeout: 1000,

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 
 #include "harness.h"
 
@@ -218,6 +219,56 @@ TEST("modules", "the stack and the heap have the sizes that the limits give them
   CHECK_OK(launch("use_heap", nullptr, to, size_t{64} << 20));
   CHECK(read_int(to) == 0);
   CHECK_STATUS(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 1 << 20), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("modules", "linked PTX loads from the linker's output, which outlives the linker") {
+  const std::string head = ".version 7.0\n.target sm_70\n.address_size 64\n";
+  std::string caller = head + R"(
+    .extern .func (.param .b32 result) answer();
+    .visible .entry ask(.param .u64 to) {
+      .reg .b32 %value;
+      .reg .b64 %to;
+      { .param .b32 result; call (result), answer, (); ld.param.b32 %value, [result]; }
+      ld.param.u64 %to, [to];
+      st.u32 [%to], %value;
+    })";
+  std::ofstream("answer.ptx") << head
+                              << ".visible .func (.param .b32 result) answer() { st.param.b32 [result], 42; ret; }";
+  CUlinkState link = nullptr;
+  REQUIRE_OK(cuLinkCreate(0, nullptr, nullptr, &link));
+  CHECK_OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, caller.data(), caller.size() + 1, "caller", 0, nullptr, nullptr));
+  CHECK_OK(cuLinkAddFile(link, CU_JIT_INPUT_PTX, "answer.ptx", 0, nullptr, nullptr));
+  CHECK_STATUS(cuLinkAddFile(link, CU_JIT_INPUT_PTX, "missing.ptx", 0, nullptr, nullptr), CUDA_ERROR_FILE_NOT_FOUND);
+  void* output = nullptr;
+  size_t size = 0;
+  REQUIRE_OK(cuLinkComplete(link, &output, &size));
+  std::ofstream("linked.cubin") << std::string_view(static_cast<char*>(output), size);
+  CUmodule modules[2];
+  REQUIRE_OK(cuModuleLoadData(&modules[0], output));
+  CHECK_OK(cuLinkDestroy(link));
+  REQUIRE_OK(cuModuleLoad(&modules[1], "linked.cubin"));
+  for (CUmodule module : modules) {
+    CUfunction ask = nullptr;
+    const CUdeviceptr to = device_int();
+    REQUIRE_OK(cuModuleGetFunction(&ask, module, "ask"));
+    CHECK_OK(launch(ask, {}, nullptr, to));
+    CHECK(read_int(to) == 42);
+  }
+}
+
+TEST("bad-images", "the linker's log names a symbol that is defined twice") {
+  std::string ptx = ".version 7.0\n.target sm_70\n.address_size 64\n.visible .global .u32 twice;\n";
+  char errors[256] = "";
+  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  void* values[] = {errors, (void*)sizeof errors};
+  CUlinkState link = nullptr;
+  REQUIRE_OK(cuLinkCreate(2, options, values, &link));
+  for (int i = 0; i < 2; ++i)
+    CHECK_OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx.data(), ptx.size(), nullptr, 0, nullptr, nullptr));
+  void* output = nullptr;
+  CHECK(cuLinkComplete(link, &output, nullptr) != CUDA_SUCCESS);
+  CHECK(std::strstr(errors, "twice") != nullptr);
+  CHECK_OK(cuLinkDestroy(link));
 }
 
 TEST("bad-images", "a bad image is refused, and the error log has the place") {

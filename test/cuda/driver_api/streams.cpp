@@ -234,3 +234,84 @@ TEST("threads", "sixteen threads allocate, copy and launch on their own streams 
   CHECK(errors == 0);
   CHECK(read_int(total) == kThreads * kRounds);
 }
+
+TEST("streams", "a stream that waits for a value holds up no other, not even the one that writes it") {
+  const CUdeviceptr wide = device_bytes(Bytes(8));
+  int *number = pinned_int(), *flag = pinned_int(-3);
+  CUstream waiting = new_stream();
+  CHECK_OK(cuStreamWaitValue64(waiting, wide, 5ULL << 32, CU_STREAM_WAIT_VALUE_EQ));
+  CHECK_OK(launch("append_digit", waiting, number, 2));
+  CHECK_OK(cuStreamWriteValue32(waiting, address_of(flag), 1, 0));
+  CUstream last = new_stream();
+  // The comparison is cyclic, so -3 is less.
+  CHECK_OK(cuStreamWaitValue32(last, address_of(flag), 0, CU_STREAM_WAIT_VALUE_GEQ));
+  CUstreamBatchMemOpParams batch[] = {
+      {.waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_32, wide + 4, {4}, CU_STREAM_WAIT_VALUE_AND}},
+      {.waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_32, wide + 4, {~2U}, CU_STREAM_WAIT_VALUE_NOR}},
+  };
+  CHECK_OK(cuStreamBatchMemOp(last, 2, batch, 0));
+  CHECK_OK(launch("append_digit", last, number, 3));
+  CUstream writer = nullptr;
+  for (int i = 0; i < 12; ++i) {
+    CHECK_OK(launch("store", writer = new_stream(), number, 1));
+    CHECK_OK(cuStreamSynchronize(writer));
+  }
+  CHECK_STATUS(cuStreamQuery(last), CUDA_ERROR_NOT_READY);
+  CHECK_OK(cuStreamWriteValue64(writer, wide, 5ULL << 32, 0));
+  CHECK_OK(cuStreamSynchronize(last));
+  CHECK(*number == 123);
+  CHECK_STATUS(cuStreamWriteValue32(writer, wide + 2, 0, 0), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("streams", "an event can stand for a whole context, and hold one up") {
+  CUstream first = new_stream(), second = new_stream();
+  CUevent event = new_event();
+  int* number = pinned_int();
+  KernelGate gate(first);
+  CHECK_OK(launch("append_digit", first, number, 1));
+  CHECK_OK(cuCtxRecordEvent(current_context(), event));
+  CHECK_OK(cuCtxWaitEvent(current_context(), event));
+  CUstream later = new_stream();
+  CHECK_OK(launch("append_digit", later, number, 2));
+  CHECK_STATUS(cuStreamQuery(second), CUDA_ERROR_NOT_READY);
+  gate.open();
+  CHECK_OK(cuStreamSynchronize(later));
+  CHECK(*number == 12);
+}
+
+TEST("streams", "a stream keeps its attributes") {
+  CUstream first = new_stream(), second = new_stream();
+  CUstreamAttrValue value{.syncPolicy = CU_SYNC_POLICY_YIELD}, read{};
+  CHECK_OK(cuStreamSetAttribute(first, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &value));
+  CHECK_OK(cuStreamCopyAttributes(second, first));
+  CHECK_OK(cuStreamGetAttribute(second, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &read));
+  CHECK(read.syncPolicy == CU_SYNC_POLICY_YIELD);
+}
+
+TEST("cooperative",
+     "grids that fill the GPU meet at their barriers, also from two streams, and a larger one is refused") {
+  CUfunction rotate = kernel("rotate");
+  int each = 0, rounds = 3;
+  constexpr unsigned kShared = 40 << 10;
+  CHECK_OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, rotate, 64, kShared));
+  const unsigned blocks = each * device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  std::vector<int> values(blocks), expected(blocks);
+  for (unsigned i = 0; i < blocks; ++i) values[i] = i, expected[i] = (i + rounds) % blocks;
+  CUdeviceptr memory[] = {allocate(blocks * 4), allocate(blocks * 4)};
+  for (const CUdeviceptr each_memory : memory) CHECK_OK(cuMemcpyHtoD(each_memory, values.data(), blocks * 4));
+
+  CUstream stream = new_stream(CU_STREAM_DEFAULT);
+  void* parameters[] = {&memory[0], &rounds};
+  CHECK_STATUS(cuLaunchCooperativeKernel(rotate, blocks + 1, 1, 1, 64, 1, 1, kShared, stream, parameters),
+               CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  CHECK_OK(cuLaunchCooperativeKernel(rotate, blocks, 1, 1, 64, 1, 1, kShared, stream, parameters));
+  CUlaunchAttribute attributes[] = {{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {.cooperative = 1}},
+                                    {.id = CU_LAUNCH_ATTRIBUTE_PRIORITY, .value = {.priority = -1}}};
+  const CUlaunchConfig configuration{blocks, 1, 1, 64, 1, 1, kShared, new_stream(CU_STREAM_DEFAULT), attributes, 2};
+  parameters[0] = &memory[1];
+  CHECK_OK(cuLaunchKernelEx(&configuration, rotate, parameters, nullptr));
+  for (const CUdeviceptr each_memory : memory) {
+    CHECK_OK(cuMemcpyDtoH(values.data(), each_memory, blocks * 4));
+    CHECK(check::same(values, expected));
+  }
+}

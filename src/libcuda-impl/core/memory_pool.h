@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "libcuda-impl/core/address_space.h"
+#include "libcuda-impl/core/fence.h"
+
+namespace cuvee::driver {
+
+// Stream-ordered allocation. A freed block is kept, with the point in its stream at which it falls idle. That stream
+// can have it again at once, and any other once the point has been passed. Blocks are neither split nor joined.
+class MemoryPool : public Handled<MemoryPool, CUmemoryPool, CUDA_ERROR_INVALID_VALUE>, public Lender {
+ public:
+  // A `max_size` of zero is no limit.
+  static std::shared_ptr<MemoryPool> create(const Device& device, std::size_t max_size);
+  MemoryPool(const Device& device, std::size_t max_size) : device_(device), max_size_(max_size) {}
+
+  static std::shared_ptr<MemoryPool> default_of(const Device& device);
+  static std::shared_ptr<MemoryPool> current_of(const Device& device);
+  void make_current();
+
+  // What is allocated from it stays valid until it is freed.
+  void destroy();
+
+  const Device& device() const { return device_; }
+
+  std::uint64_t allocate(Stream& stream, std::size_t size);
+  void take_back(const AllocationPtr& allocation, Stream* stream) override;
+
+  // Returns idle blocks to the system, until no more than `keep` bytes are reserved.
+  void trim(std::size_t keep);
+  // At a synchronisation, down to each pool's release threshold.
+  static void trim_all_to_threshold();
+  // When memory has run out. Waits for the blocks that the GPU is about to finish with.
+  static void drain_all();
+
+  std::uint64_t attribute(CUmemPool_attribute attribute);
+  void set_attribute(CUmemPool_attribute attribute, std::uint64_t value);
+
+ private:
+  struct Block {
+    std::shared_ptr<hsa::Buffer> buffer;
+    FencePtr idle;
+    unsigned long long stream = 0;
+  };
+
+  std::shared_ptr<hsa::Buffer> reuse(const Stream& stream, std::size_t size);
+  std::shared_ptr<hsa::Buffer> grow(std::size_t size);
+
+  const Device& device_;
+  const std::size_t max_size_;
+  std::mutex mutex_;
+  std::multimap<std::size_t, Block> free_blocks_;
+  // By CUmemPool_attribute: three policies, the release threshold, then the byte counts.
+  std::uint64_t attributes_[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1] = {0, 1, 1, 1};
+  bool destroyed_ = false;
+};
+
+}  // namespace cuvee::driver
