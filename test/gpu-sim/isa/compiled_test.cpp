@@ -38,7 +38,7 @@ struct Build {
 };
 
 std::vector<u32> random_words(std::size_t count) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::vector<u32> words(count);
   std::ranges::generate(words, random);
   return words;
@@ -64,7 +64,7 @@ u64 hard_input(std::mt19937_64& random, u32 kind) {
 }
 
 std::vector<u64> hard_inputs(u32 count) {
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(2);  // NOLINT(bugprone-random-generator-seed)
   std::vector<u64> inputs;
   for (u32 i = 0; i < count; ++i) {
     const u64 first = hard_input(random, i % 5);
@@ -131,7 +131,7 @@ TEST_CASE("expressions on the scalar unit give the host's results") {
 TEST_CASE("the division and square root sequences round correctly over the whole range") {
   const Build build("gfx1100-wave32");
   constexpr u32 kCount = 1 << 18;
-  std::mt19937_64 random(3);
+  std::mt19937_64 random(3);  // NOLINT(bugprone-random-generator-seed)
   std::vector<float> floats(2 * kCount);
   std::vector<double> doubles(2 * kCount);
   for (float& value : floats) value = std::bit_cast<float>(static_cast<u32>(hard_float(random, 8, 23)));
@@ -209,8 +209,8 @@ TEST_CASE("atomics from many workgroups lose no update") {
 
 TEST_CASE("one FLAT instruction reaches global memory, LDS and scratch") {
   const Build build(EACH_BUILD);
-  std::vector<u32> expected;
-  for (u32 item = 0; item < 128; ++item) expected.push_back(13000 + (1 + item % 3 * 2) * item);
+  std::vector<u32> expected(128);
+  for (u32 item = 0; item < 128; ++item) expected[item] = 13000 + (1 + item % 3 * 2) * item;
   const DeviceArray<u32> out(build.gpu, expected.size());
   build.run("generic_pointers", {{1}, {128}}, out);
   CHECK(out.read() == expected);
@@ -218,8 +218,8 @@ TEST_CASE("one FLAT instruction reaches global memory, LDS and scratch") {
 
 TEST_CASE("a barrier with fences orders global memory among 1024 work-items") {
   const Build build(EACH_BUILD);
-  std::vector<u32> expected;
-  for (u32 item = 0; item < 1024; ++item) expected.push_back(3 * (1023 - item));
+  std::vector<u32> expected(1024);
+  for (u32 item = 0; item < 1024; ++item) expected[item] = 3 * (1023 - item);
   const DeviceArray<u32> values(build.gpu, expected.size());
   build.run("reverse_through_memory", {{1}, {1024}}, values);
   CHECK(values.read() == expected);

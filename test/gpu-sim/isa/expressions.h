@@ -39,11 +39,11 @@ struct Value {
 template <class T>
 DEVICE u64 result_bits(T value) {
   if constexpr (__is_same(T, half)) {
-    return value != value ? 1 : __builtin_bit_cast(u16, value);
+    return __builtin_isnan(value) ? 1 : __builtin_bit_cast(u16, value);
   } else if constexpr (__is_same(T, float)) {
-    return value != value ? 1 : __builtin_bit_cast(u32, value);
+    return __builtin_isnan(value) ? 1 : __builtin_bit_cast(u32, value);
   } else if constexpr (__is_same(T, double)) {
-    return value != value ? 1 : __builtin_bit_cast(u64, value);
+    return __builtin_isnan(value) ? 1 : __builtin_bit_cast(u64, value);
   } else {
     return value;
   }

@@ -226,7 +226,9 @@ TEST_CASE("the instructions that the simulator cannot execute are listed, each o
 
   for (const std::string gpu : {"gfx1030", "gfx1100"}) {
     const std::string compiled = read_file(own_folder() / (gpu + "-wave32.co"));
-    CHECK(unsupported_instructions(gpu_target(gpu), 32, section(compiled, ".text")) == std::vector<std::string>());
+    const auto unsupported = unsupported_instructions(gpu_target(gpu), 32, section(compiled, ".text"));
+    CAPTURE(unsupported);
+    CHECK(unsupported.empty());
   }
 }
 

@@ -223,7 +223,7 @@ TEST_CASE("WMMA multiplies matrices in the manual's layout") {
   Snippets snippets(target, codes);
 
   // Small enough that every format holds every sum exactly. B has no sign, and needs all of 4 bits.
-  std::mt19937 random(4);
+  std::mt19937 random(4);  // NOLINT(bugprone-random-generator-seed)
   Matrix a, b_transposed, c, d;
   for (u32 i = 0; i < 256; ++i) {
     a[i / 16][i % 16] = static_cast<int>(random() % 3) - 1;
