@@ -18,7 +18,7 @@ struct Dispatch {
   std::array<std::uint16_t, 3> workgroup{};
   std::uint32_t group_segment_size = 0;
   std::uint32_t private_segment_size = 0;
-  // Needed to see device memory that a copy engine or another GPU wrote, unless a barrier() waited for that write.
+  // Needed to see device memory that a copy engine or another GPU wrote.
   bool system_acquire = false;
 };
 

@@ -19,6 +19,7 @@ cuda_programs = {
   'matrix_products': {'flags': '-arch=sm_80'},
   'printing': {},
   'ptx_text': {'source': 'ptx_text.cpp', 'flags': ['--cudart=none', '-lcuda']},
+  'runtime_features': {'flags': '--default-stream=per-thread', 'gpus': ['gfx1100']},
   'waiting_lanes': {},
   'waiting_lanes_debug': {'source': 'waiting_lanes.cu', 'flags': '-G'},
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 
@@ -35,6 +36,12 @@ template <class T>
 std::span<T> array(T* first, std::size_t count) {
   require(first != nullptr || count == 0);
   return {first, count};
+}
+
+// A batch gives attributes to runs of its items, by the index at which each run starts.
+inline std::size_t run_holding(std::size_t item, std::span<const std::size_t> starts) {
+  require(!starts.empty() && starts.front() == 0);
+  return std::ranges::upper_bound(starts, item) - starts.begin() - 1;
 }
 
 inline std::string_view text(const char* string) { return &deref(string); }

@@ -155,6 +155,29 @@ void cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice device, CUstr
   api::cuMemPrefetchAsync_v2(address, size, location_of(device), 0, stream);
 }
 
+void cuMemPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, CUmemLocation* locations,
+                             size_t* starts, size_t location_count, unsigned long long flags, CUstream stream) {
+  require(addresses != nullptr && sizes != nullptr && locations != nullptr && flags == 0);
+  for (std::size_t i = 0; i < count; ++i) {
+    api::cuMemPrefetchAsync_v2(addresses[i], sizes[i], locations[run_holding(i, array(starts, location_count))], 0,
+                               stream);
+  }
+}
+
+// Discarding lets the driver drop the contents, and does not oblige it to.
+void cuMemDiscardBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, unsigned long long flags,
+                            CUstream stream) {
+  stream_from(stream);
+  require(addresses != nullptr && sizes != nullptr && flags == 0);
+  for (std::size_t i = 0; i < count; ++i) common_advice(addresses[i], sizes[i]);
+}
+
+void cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, CUmemLocation* locations,
+                                       size_t* starts, size_t location_count, unsigned long long flags,
+                                       CUstream stream) {
+  api::cuMemPrefetchBatchAsync(addresses, sizes, count, locations, starts, location_count, flags, stream);
+}
+
 // It promises that only some streams use the memory. Here all of them, and the host, can at any time.
 void cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size, unsigned flags) {
   capture::forbid(*stream_from(stream));

@@ -99,6 +99,41 @@ void run_async(const Transfer& transfer, CUstream handle) {
   if (!transfer.extent.empty()) capture::add(*stream, work_for(transfer));
 }
 
+Region region_of(const CUmemcpy3DOperand& operand, const Extent& extent) {
+  if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY)
+    fail(ErrorKind::unsupported, "cuvee does not support copies of CUDA arrays");
+  require(operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER);
+  const auto& [address, row_length, layer_height, hint] = operand.op.ptr;
+  const std::size_t pitch = row_length != 0 ? row_length : extent.width;
+  return {address, pitch, pitch * (layer_height != 0 ? layer_height : extent.height)};
+}
+
+struct BatchedCopy {
+  Copy copy;
+  CUmemcpySrcAccessOrder order;
+};
+
+// All are checked before any runs. `failed` is for the index of the one that is refused.
+void run_batch(std::size_t count, const std::function<BatchedCopy(std::size_t)>& copy_at, size_t* failed,
+               CUstream handle) {
+  const auto stream = stream_from(handle);
+  capture::forbid(*stream);
+  std::vector<BatchedCopy> batch;
+  for (std::size_t i = 0; i < count; ++i) {
+    store_if_wanted(failed, i);
+    const auto& [copy, order] = batch.emplace_back(copy_at(i));
+    require(order >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM && order <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY);
+    check(copy);
+  }
+  store_if_wanted(failed, SIZE_MAX);
+  bool must_wait = false;
+  for (const auto& [copy, order] : batch) {
+    run(*stream, copy, order == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM ? Blocking::never : Blocking::for_pageable);
+    must_wait |= order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL && address_space().find(copy.from.address);
+  }
+  if (must_wait) stream->synchronize();
+}
+
 }  // namespace
 
 Copy copy_from(const CUDA_MEMCPY3D& description) { return copy_from_3d(description); }
@@ -154,6 +189,38 @@ void cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* copy) { run_now(copy_from_3d(deref
 
 void cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* copy, CUstream stream) {
   run_async(copy_from_3d(deref(copy)), stream);
+}
+
+void cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count, CUmemcpyAttributes* attributes,
+                        size_t* starts, size_t attribute_count, size_t* failed, CUstream stream) {
+  store_if_wanted(failed, SIZE_MAX);
+  require(to != nullptr && from != nullptr && sizes != nullptr && attributes != nullptr);
+  const auto copy_at = [&](std::size_t i) {
+    return BatchedCopy{{anywhere(to[i]), anywhere(from[i]), {sizes[i]}},
+                       attributes[run_holding(i, array(starts, attribute_count))].srcAccessOrder};
+  };
+  run_batch(count, copy_at, failed, stream);
+}
+
+void cuMemcpyBatchAsync_v2(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                           CUmemcpyAttributes* attributes, size_t* starts, size_t attribute_count, CUstream stream) {
+  api::cuMemcpyBatchAsync(to, from, sizes, count, attributes, starts, attribute_count, nullptr, stream);
+}
+
+void cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies, size_t* failed, unsigned long long flags,
+                          CUstream stream) {
+  store_if_wanted(failed, SIZE_MAX);
+  require(copies != nullptr && flags == 0);
+  const auto copy_at = [&](std::size_t i) {
+    const Extent extent{copies[i].extent.width, copies[i].extent.height, copies[i].extent.depth};
+    return BatchedCopy{{region_of(copies[i].dst, extent), region_of(copies[i].src, extent), extent},
+                       copies[i].srcAccessOrder};
+  };
+  run_batch(count, copy_at, failed, stream);
+}
+
+void cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies, unsigned long long flags, CUstream stream) {
+  api::cuMemcpy3DBatchAsync(count, copies, nullptr, flags, stream);
 }
 
 void cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) { run_now(fill(to, value, count)); }

@@ -26,6 +26,8 @@ void SharedQueue::dispatch(hsa::Dispatch& dispatch) {
 void SharedQueue::wait(FencePtr fence) {
   awaited_.push_back(std::move(fence));
   queue_.barrier(&awaited_.back()->signal(), nullptr);
+  // The next kernel acquires too, so that nothing rests on when the firmware applies a barrier's own fence.
+  completions_acquired_ = 0;
   if (awaited_.size() >= kMaxAwaitedPerMarker) signal(std::make_shared<Fence>(health_));
 }
 

@@ -87,6 +87,12 @@ TEST("allocators", "advice and prefetches are reported for a range whose pages a
   CHECK(range(CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION, kHalf) == CU_DEVICE_CPU);
   CHECK(range(CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION, kHalf) == 0);
   CHECK(range(CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION, 2 * kHalf) == CU_DEVICE_INVALID);
+  CUdeviceptr halves[] = {memory, memory + kHalf};
+  size_t sizes[] = {kHalf, kHalf}, start = 0;
+  CHECK_OK(cuMemDiscardBatchAsync(halves, sizes, 2, 0, stream));
+  CHECK_OK(cuMemDiscardAndPrefetchBatchAsync(halves, sizes, 1, &device_0, &start, 1, 0, stream));
+  CHECK_OK(cuMemPrefetchBatchAsync(halves, sizes, 2, &device_0, &start, 1, 0, stream));
+  CHECK(range(CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION, 2 * kHalf) == 0);
   int users[2] = {9, 9};
   void* data = users;
   size_t size = sizeof users;

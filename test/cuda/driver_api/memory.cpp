@@ -216,6 +216,41 @@ TEST("memory", "linear copies follow each other in a stream") {
   CHECK(std::equal(&result[0], &result[50], &original[50]));
 }
 
+TEST("memory", "a batch reads each source when its attributes say") {
+  CUstream stream = new_stream();
+  int early = 1, late = 0;
+  const CUdeviceptr device = allocate(8);
+  CUdeviceptr to[] = {device, device + 4}, from[] = {address_of(&early), address_of(&late)};
+  size_t sizes[] = {4, 4}, starts[] = {0, 1}, failed = 0;
+  CUmemcpyAttributes attributes[] = {{CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL}, {CU_MEMCPY_SRC_ACCESS_ORDER_STREAM}};
+  KernelGate gate(stream);
+  CHECK_OK(cuMemcpyBatchAsync(to, from, sizes, 2, attributes, starts, 2, stream));
+  early = 0, late = 2;
+  gate.open();
+  CHECK_OK(cuStreamSynchronize(stream));
+  CHECK(read_int(device) == 1 && read_int(device + 4) == 2);
+  sizes[1] = 5;
+  CHECK_STATUS(OLD(cuMemcpyBatchAsync, 12080)(to, from, sizes, 2, attributes, starts, 2, &failed, stream),
+               CUDA_ERROR_INVALID_VALUE);
+  CHECK(failed == 1);
+
+  const Box box{6, 3, 2, {0, 0, 0, 6, 3}, {0, 0, 0, 10, 4}};
+  const auto operation = [](const CUDA_MEMCPY3D& c) {
+    return CUDA_MEMCPY3D_BATCH_OP{{CU_MEMCPY_OPERAND_TYPE_POINTER, {{c.srcDevice, c.srcPitch, c.srcHeight}}},
+                                  {CU_MEMCPY_OPERAND_TYPE_POINTER, {{c.dstDevice}}},
+                                  {c.WidthInBytes, c.Height, c.Depth},
+                                  CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+  };
+  check_copy<CUDA_MEMCPY3D>(Kind::device, Kind::pageable, box, [&](auto* copy) {
+    auto one = operation(*copy);
+    return cuMemcpy3DBatchAsync(1, &one, 0, stream);
+  });
+  check_copy<CUDA_MEMCPY3D>(Kind::pageable, Kind::device, box, [&](auto* copy) {
+    auto one = operation(*copy);
+    return OLD(cuMemcpy3DBatchAsync, 12080)(1, &one, &failed, 0, stream);
+  });
+}
+
 TEST("memory", "fills of each width touch their elements alone") {
   check_fills<unsigned char>(cuMemsetD8, cuMemsetD8Async, cuMemsetD2D8, cuMemsetD2D8Async);
   check_fills<unsigned short>(cuMemsetD16, cuMemsetD16Async, cuMemsetD2D16, cuMemsetD2D16Async);

@@ -14,6 +14,7 @@ driver_api = executable(
   'failures.cpp',
   'graphs.cpp',
   'harness.cpp',
+  'launch_cost.cpp',
   'memory.cpp',
   'modules.cpp',
   'streams.cpp',
