@@ -1,4 +1,4 @@
-// LLVM's own code generation, with one pass added (repair_copies.cpp) and one replaced.
+// LLVM's own code generation, with one pass added (repair_copies.cpp), one dropped and one replaced.
 //
 // StructurizeCFG in LLVM 22 hoists an instruction that costs nothing out of an else block, and then gives some lanes
 // the wrong value if the branches are nested (llvm-project pull request 183792). No option turns that off. So the same
@@ -61,6 +61,11 @@ struct Passes : llvm::legacy::PassManager {
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
     const llvm::StringRef name = info == nullptr ? "" : info->getPassArgument();
+    // Its time grows far faster than a chain of multiplications does, and it saves 0.1% of shipped kernels' code.
+    if (name == "slsr") {
+      delete pass;
+      return;
+    }
     if (name == "structurizecfg") {
       delete pass;
       pass = new StructurizeWithoutHoisting;

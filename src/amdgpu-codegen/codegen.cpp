@@ -108,6 +108,8 @@ void CodeGenerator::optimize(llvm::Module& module) {
   run_llvm(module.getContext(), [&] { run_pipeline(*machine_, module); });
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
+    index_local_arrays(function);
+    pad_traps(function);
     select_saturating_conversions(function);
     drop_repeated_flushes(function);
     limit_contraction(function);

@@ -8,7 +8,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/Support/KnownBits.h>
 
-#include "amdgpu-codegen/pipeline.h"
+#include "amdgpu-codegen/late_passes.h"
 
 namespace cuvee::codegen {
 namespace {

@@ -9,6 +9,8 @@ class TargetMachine;
 
 namespace cuvee::codegen {
 
+void index_local_arrays(llvm::Function& function);
+void pad_traps(llvm::Function& function);
 void select_saturating_conversions(llvm::Function& function);
 void drop_repeated_flushes(llvm::Function& function);
 void limit_contraction(llvm::Function& function);

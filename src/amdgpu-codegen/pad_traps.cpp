@@ -8,7 +8,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 
-#include "amdgpu-codegen/pipeline.h"
+#include "amdgpu-codegen/late_passes.h"
 
 namespace cuvee::codegen {
 

@@ -25,11 +25,6 @@ void run_pipeline(llvm::TargetMachine& machine, llvm::Module& module) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3).run(module, modules);
-  for (llvm::Function& function : module) {
-    if (function.isDeclaration()) continue;
-    index_local_arrays(function);
-    pad_traps(function);
-  }
 }
 
 }  // namespace cuvee::codegen
