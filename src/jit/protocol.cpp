@@ -81,7 +81,7 @@ void read(std::string_view& bytes, T& value) {
   if constexpr (std::is_same_v<T, bool>) {
     value = take(bytes, 1)[0] != 0;
   } else if constexpr (std::is_scalar_v<T>) {
-    std::memcpy(&value, take(bytes, sizeof value).data(), sizeof value);
+    std::memcpy(&value, &take(bytes, sizeof value).front(), sizeof value);
   } else if constexpr (Text<T> || List<T>) {
     std::uint32_t size = 0;
     read(bytes, size);

@@ -37,12 +37,13 @@ std::string ptx_of_kernel(const ptx::Module& module, std::string_view kernel) {
   }
   std::ranges::sort(others, {}, &std::string_view::data);
   std::string text;
-  const char* next = module.text().data();
+  std::string_view rest = module.text();
   for (const std::string_view other : others) {
-    text.append(next, other.data());
-    next = other.data() + other.size();
+    const std::size_t before = other.data() - rest.data();
+    text += rest.substr(0, before);
+    rest.remove_prefix(before + other.size());
   }
-  return text.append(next, module.text().data() + module.text().size());
+  return text.append(rest);
 }
 
 // Each file is written as early as it can be, so that it is there if a later step crashes.

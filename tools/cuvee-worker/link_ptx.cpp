@@ -173,7 +173,7 @@ class Rewriter {
   std::string_view next_word() {
     while (at_ < text_.size()) {
       const std::string_view token = next();
-      if (!ptx::is_space(token[0]) && !ptx::starts_comment(token.data())) return token;
+      if (!ptx::is_space(token[0]) && !ptx::starts_comment(&token.front())) return token;
     }
     return {};
   }
