@@ -60,8 +60,10 @@ Value* single_function(Builder& builder, Opcode opcode, bool ftz, Value* x) {
     case Opcode::rsqrt:
       return ftz ? call(Intrinsic::amdgcn_rsq) : scaled_root(builder, Intrinsic::amdgcn_rsq, x, 0x1p12);
     case Opcode::lg2: return call(ftz ? Intrinsic::ID{Intrinsic::amdgcn_log} : Intrinsic::ID{Intrinsic::log2});
-    case Opcode::ex2: return call(ftz ? Intrinsic::ID{Intrinsic::amdgcn_exp2} : Intrinsic::ID{Intrinsic::exp2});
-    case Opcode::sin: return of_turns(builder, Intrinsic::amdgcn_sin, x);
+    case Opcode::ex2:
+      return call(ftz ? Intrinsic::ID{Intrinsic::amdgcn_exp2} : Intrinsic::ID{Intrinsic::exp2});
+      // LLVM would fold the sine of -0 to +0.
+    case Opcode::sin: return x == float_like(x, -0.0) ? x : of_turns(builder, Intrinsic::amdgcn_sin, x);
     case Opcode::cos: return of_turns(builder, Intrinsic::amdgcn_cos, x);
     default: return hyperbolic_tangent(builder, x);
   }

@@ -256,6 +256,8 @@ TEST_CASE("sign bits survive the packing of bytes", "[written]") {
   check_written({
       "cvt.u16.u32 a; shr.s16 t0 8; cvt.u32.u16 t1; xor.b32 t2 a",
       "cvt.s32.s8 a; and.b32 t0 0xff00; and.b32 b 0xffff00ff; or.b32 t1 t2",
+      "bfe.s32 a 8 8; shr.u32 t0 8; and.b32 t1 0xff; and.b32 b 0xffff00; or.b32 t2 t3; and.b32 t0 0xff000000; or.b32 "
+      "t4 t5",
       "shr.s32 a 8; shr.u32 t0 16; and.b32 t1 0xff; and.b32 a 0xff00ff00; or.b32 t2 t3",
   });
 }
@@ -284,6 +286,7 @@ TEST_CASE("zeros and NaNs survive the folding of floating-point instructions", "
       "div.rn.ftz.f32 a 0x7f800000; cvt.rn.f16.f32 t0",
       "copysign.f32 a 0x00800001; cvt.rn.f16x2.f32 t0 t0; sub.rn.f16x2 t1 b",
       "copysign.f32 a 0x3f000000; copysign.f32 b 0x3f000000; cvt.rn.f16x2.f32 t0 t1",
+      "sin.approx.f32 0x80000000",
       "mul.rz.f32 a a",
       "fma.rp.f32 a a c",
       "div.full.f32 a b; div.rn.f32 a b",
