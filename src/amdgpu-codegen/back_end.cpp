@@ -72,6 +72,7 @@ struct Passes : llvm::legacy::PassManager {
       has_replaced = true;
     }
     PassManager::add(pass);
+    if (name == "si-lower-sgpr-spills") PassManager::add(create_keep_spill_lanes());
     if (name == "prologepilog") PassManager::add(create_repair_copies());
   }
 };
@@ -80,6 +81,8 @@ struct Passes : llvm::legacy::PassManager {
 
 void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type,
                   llvm::raw_pwrite_stream& output) {
+  // Each time, because lld resets LLVM's options when it links.
+  never_spill_spill_lanes();
   Passes passes;
   if (machine.addPassesToEmitFile(passes, output, nullptr, type) || !passes.has_replaced) {
     llvm::reportFatalInternalError("its back end lacks a pass that cuvee expects");

@@ -23,6 +23,7 @@ amdgpu_codegen_dep = declare_dependency(
     'index_local_arrays.cpp',
     'hide_sign_bytes.cpp',
     'limit_contraction.cpp',
+    'keep_spill_lanes.cpp',
     'link.cpp',
     'pad_traps.cpp',
     'pipeline.cpp',

@@ -208,6 +208,40 @@ TEST_CASE("the layout of clang's kernel is that of its source and of the ABI") {
   CHECK(std::vector(kernel.arguments.begin(), kernel.arguments.begin() + expected.size()) == expected);
 }
 
+TEST_CASE_METHOD(Fixture, "the lanes that hold spilled scalars live round their loop and are never spilled") {
+  constexpr int kValues = 480;  // more than the scalar registers and ten vector registers hold
+  std::string phis, updates;
+  for (int index = 0; index < kValues; ++index) {
+    phis += cuvee::format("%old{0} = phi i32 [undef, %entry], [%new{0}, %loop]\n", index);
+    updates += cuvee::format("%mix{0} = mul i32 %old{0}, %old{1}\n%new{0} = select i1 %first, i32 {0}, i32 %mix{0}\n",
+                             index, (index + 1) % kValues);
+  }
+  const auto module = parse(cuvee::format(R"(
+    define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %count) {{
+    entry:
+      br label %loop
+    loop:
+      %turn = phi i32 [0, %entry], [%next, %loop]
+      {}
+      %first = icmp eq i32 %turn, 0
+      {}
+      store volatile i32 %new0, ptr addrspace(1) %out
+      %next = add i32 %turn, 1
+      %done = icmp eq i32 %next, %count
+      br i1 %done, label %end, label %loop
+    end:
+      ret void
+    }})",
+                                          phis, updates));
+  // As in a worker, another kernel has been linked before.
+  generator.emit_code_object(*optimized(kAddCounter));
+  const std::string assembly = generator.emit_assembly(*module);
+  const std::size_t last_start = assembly.rfind("SGPR spill to VGPR lane");
+  REQUIRE(last_start != std::string::npos);
+  CHECK(last_start < assembly.find("Loop Header"));
+  CHECK(assembly.find("scratch_store") == std::string::npos);
+}
+
 TEST_CASE("a damaged code object is refused or read, and never crashes the reader") {
   const std::string original = native("native.co");
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
