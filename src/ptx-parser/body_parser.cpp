@@ -28,13 +28,14 @@ std::unique_ptr<Body> BodyParser::parse() {
     } else if (scanner_.peek() == '@') {
       parse_instruction(place, parse_guard());
     } else if (!scanner_.accept(';')) {
+      const char* start = scanner_.position();
       const std::string_view name = scanner_.peek_name();
       if (name.empty()) scanner_.unexpected("an instruction");
       scanner_.skip(name);
       if (scanner_.accept(':')) {
         parse_labelled(name, place);
       } else {
-        scanner_.move_to(name.data());
+        scanner_.move_to(start);
         parse_instruction(place, std::nullopt);
       }
     }

@@ -59,7 +59,7 @@ bool may_declare_module_symbols(std::string_view body) {
   for (std::string_view directive : {".global", ".const", ".func"}) {
     const char* at = body.data();
     while ((at = static_cast<const char*>(memmem(at, end - at, directive.data(), directive.size())))) {
-      const std::string_view before(body.data(), at);
+      const std::string_view before = body.substr(0, at - body.data());
       const bool follows_linkage = before.ends_with(".extern") || before.ends_with(".visible");
       if (!continues_name(before.back()) || follows_linkage) return true;
       at += directive.size();

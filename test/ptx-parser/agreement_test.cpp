@@ -129,7 +129,7 @@ TEST_CASE("a form that cuvee finds too new for the target is too new for ptxas")
 }
 
 TEST_CASE("modifiers in another order spell the same form") {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (const Form& form : sample_forms(4)) {
     // Each modifier whose place has no meaning moves to the end, or stays.
     std::string kept(name_of(form.opcode)), moved;

@@ -71,7 +71,7 @@ TEST_CASE("an edited module is either accepted or invalid, with a place") {
   Module(seed).check();
   const char* wanted = std::getenv("EDITS");
   const unsigned edits = wanted ? std::stoul(wanted) : 10000;
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   unsigned accepted = 0;
   for (unsigned edit = 0; edit < edits; ++edit) {
     std::string text = seed;

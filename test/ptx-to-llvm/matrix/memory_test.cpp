@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -13,6 +14,7 @@
 namespace cuvee::test {
 namespace {
 
+using Catch::Matchers::Equals;
 using ptx::Form;
 using ptx::Mod;
 using ptx::Opcode;
@@ -59,18 +61,18 @@ void add_rows_case(Batch& batch, const Form& form, std::mt19937_64& random) {
 
 TEST_CASE("ldmatrix and stmatrix move the rows that the lanes name") {
   const std::string_view gpu = GENERATE(from_range(kGpus));
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   Batch batch(gpu);
   for (const Opcode opcode : {Opcode::ldmatrix, Opcode::stmatrix}) {
     for (const Form& form : forms_of(opcode)) add_rows_case(batch, form, random);
   }
   CAPTURE(gpu);
-  CHECK(batch.finish() == "");
+  CHECK_THAT(batch.finish(), Equals(""));
 }
 
 TEST_CASE("movmatrix transposes") {
   Batch batch(GENERATE(from_range(kGpus)));
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   const Words matrix = random_words(kLanes, random);
   const unsigned offset = batch.place(matrix);
   batch.load("{word}", offset);
@@ -83,7 +85,7 @@ TEST_CASE("movmatrix transposes") {
     }
     return "";
   });
-  CHECK(batch.finish() == "");
+  CHECK_THAT(batch.finish(), Equals(""));
 }
 
 // A matrix as a wmma.load or wmma.store finds it in memory.
@@ -182,7 +184,7 @@ class WmmaCases {
   Batch batch_;
   std::vector<Form> transfers_;
   std::set<std::string> unused_;
-  std::mt19937_64 random_{1};
+  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed)
 };
 
 TEST_CASE("every wmma loads, multiplies and stores matrices") {
@@ -194,7 +196,7 @@ TEST_CASE("every wmma loads, multiplies and stores matrices") {
     while (cases.has_unused_transfer(product)) cases.add(product);
   }
   CAPTURE(gpu);
-  CHECK(cases.finish() == "");
+  CHECK_THAT(cases.finish(), Equals(""));
 }
 
 TEST_CASE("a 16 x 16 accumulator of wmma is two of mma side by side") {
@@ -213,7 +215,7 @@ TEST_CASE("a 16 x 16 accumulator of wmma is two of mma side by side") {
     }
     return "";
   });
-  CHECK(batch.finish() == "");
+  CHECK_THAT(batch.finish(), Equals(""));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace cuvee::test {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
+using Catch::Matchers::Equals;
 using ptx::Form;
 using ptx::Mod;
 using Matrices = std::vector<Matrix>;  // one for each product that the form makes
@@ -81,7 +82,7 @@ class Products {
 
  private:
   static std::mt19937_64& random() {
-    static std::mt19937_64 generator(1);
+    static std::mt19937_64 generator(1);  // NOLINT(bugprone-random-generator-seed)
     return generator;
   }
 
@@ -149,7 +150,7 @@ TEST_CASE("every mma multiplies the manual's fragments") {
     products.finish();
   }
   CAPTURE(gpu);
-  CHECK(batch.finish() == "");
+  CHECK_THAT(batch.finish(), Equals(""));
 }
 
 TEST_CASE("tiles that share their A give the same products on the matrix hardware") {
@@ -157,7 +158,7 @@ TEST_CASE("tiles that share their A give the same products on the matrix hardwar
   for (const Form& form : forms_of(ptx::Opcode::mma)) {
     if (suits_matrix_hardware(form) && !form.has(Mod::sp)) add_block(batch, form, can_have_extremes(form));
   }
-  CHECK(batch.finish() == "");
+  CHECK_THAT(batch.finish(), Equals(""));
 }
 
 std::size_t count(std::string_view text, std::string_view word) {
@@ -189,7 +190,7 @@ TEST_CASE("a tile that needs the result of another with the same A still waits f
   products.multiply(a, products.input('b'), second);
   products.multiply(a, products.input('b'), products.input('c'));
   products.finish();
-  CHECK(batch.finish() == "");
+  CHECK_THAT(batch.finish(), Equals(""));
 }
 
 TEST_CASE("the matrix formats of sm_120 are refused by name") {

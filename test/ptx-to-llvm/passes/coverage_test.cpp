@@ -46,6 +46,7 @@ Verdict judge(const ptx::FormRow& row) {
   if (row.unchecked) return {false, {{reason_for(cuvee::format("{};", ptx::name_of(row.opcode))), ""}}};
   const std::vector<ptx::Form> forms = ptx::enumerate_forms(row, kFormsPerRow);
   std::vector<std::string> statements;
+  statements.reserve(forms.size());
   for (const ptx::Form& form : forms) statements.push_back(ptx::example_instruction(form, statements.size() % 2 == 0));
   if (reason_for(join(statements, "\n")).empty()) return {true};
 
