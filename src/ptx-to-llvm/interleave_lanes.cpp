@@ -3,13 +3,14 @@
 // keeps lanes that leave a loop waiting for the rest, so the first would hang and the second would miss its partner.
 //
 // Assumes SSA form, and meetings that are not yet expanded. Leaves alone a function in which find_lock_step_hazards
-// finds nothing. Any other becomes a scheduler: one loop, in each round of which every lane runs from where it last
-// stopped to its next stop, which is a turn of a spin loop, a meeting, or the end. After the round, with the whole wave
-// together again, each meeting whose members have all arrived or ended is held.
+// finds nothing. In any other, each stretch that holds a hazard becomes a scheduler: one loop, in each round of which
+// every lane runs from where it last stopped to its next stop, which is a turn of a spin loop, a meeting, or an exit of
+// the stretch. After the round, with the whole wave together again, each meeting whose members have all arrived or
+// ended is held.
 //
-//          entry -> resume --(place)--> the function's own blocks --(stop)--> gather -> meetings -> end
-//                     ^                                                                     |
-//                     +---------------------------------------------------------------------+
+//          entries -> resume --(place)--> the stretch's own blocks --(stop)--> gather -> meetings -> end -> exits
+//                       ^                                                                    |
+//                       +--------------------------------------------------------------------+
 //
 // Guarantees that no lane waits for ever for another that could run, and that a meeting's members reach it together.
 
@@ -26,6 +27,7 @@
 #include "ptx-to-llvm/lock_step_hazards.h"
 #include "ptx-to-llvm/meeting.h"
 #include "ptx-to-llvm/passes.h"
+#include "ptx-to-llvm/stretches.h"
 #include "ptx-to-llvm/warp.h"
 
 namespace cuvee::translate {
@@ -43,64 +45,80 @@ constexpr unsigned waiting_for(Meeting kind) { return 2 + static_cast<unsigned>(
 
 class Scheduler {
  public:
-  explicit Scheduler(llvm::Function& function) : function_(function), b_(function.getContext()) {}
+  // Its variables are added to `variables`, to be promoted once the function is whole again.
+  Scheduler(llvm::Function& function, std::vector<AllocaInst*>& variables)
+      : function_(function), b_(function.getContext()) {
+    for (AllocaInst** variable : {&place_, &waits_for_, &members_, &result_}) *variable = new_variable();
+    for (AllocaInst*& operand : operands_) operand = new_variable();
+    llvm::append_range(variables, variables_);
+  }
 
-  void build(const LockStepHazards& hazards) {
-    // These come first, while the blocks are as the analysis saw them.
-    std::vector<BasicBlock*> turns;
-    for (const auto& [latch, header] : hazards.spin_edges)
-      turns.push_back(llvm::SplitBlockPredecessors(header, {latch}, ".turn"));
-    std::vector<Instruction*> stops;
-    for (Instruction& instruction : llvm::instructions(function_)) {
-      if (meeting_of(instruction) || llvm::isa<llvm::ReturnInst>(instruction)) stops.push_back(&instruction);
+  void build(const Stretch& stretch, llvm::ArrayRef<Instruction*> turns) {
+    std::vector<llvm::CallInst*> meetings;
+    for (BasicBlock* block : stretch.blocks) {
+      for (Instruction& instruction : *block) {
+        if (meeting_of(instruction)) meetings.push_back(llvm::cast<llvm::CallInst>(&instruction));
+      }
     }
+    const auto is_inside = [&](BasicBlock* block) { return stretch.blocks.contains(block); };
+    const auto own_turns =
+        llvm::filter_to_vector(turns, [&](Instruction* turn) { return is_inside(turn->getParent()); });
 
     begin_loop();
-    for (BasicBlock* turn : turns) stop_before(turn->getTerminator(), kRunning);
-    for (Instruction* stop : stops)
-      meeting_of(*stop) ? stop_at_meeting(*llvm::cast<llvm::CallInst>(stop)) : stop_at_end(*stop);
+    for (BasicBlock* exit : stretch.exits) {
+      const llvm::SmallSetVector<BasicBlock*, 4> sources(llvm::from_range,
+                                                         llvm::make_filter_range(llvm::predecessors(exit), is_inside));
+      stop_before(llvm::SplitBlockPredecessors(exit, sources.getArrayRef(), ".exit")->getTerminator(), kEnded);
+    }
+    for (Instruction* turn : own_turns) stop_before(turn, kRunning);
+    for (llvm::CallInst* meeting : meetings) stop_at_meeting(*meeting);
+    for (BasicBlock* entry : stretch.entries) enter_from(*entry);
     end_loop();
-
-    llvm::DominatorTree dominators(function_);
-    repair_values(dominators);
-    llvm::PromoteMemToReg(variables_, dominators);
   }
 
  private:
   BasicBlock* new_block(const char* name) { return BasicBlock::Create(b_.getContext(), name, &function_); }
 
-  AllocaInst* new_variable(llvm::Type* type) {
-    variables_.push_back(new AllocaInst(type, kLocal, "", function_.getEntryBlock().begin()));
+  AllocaInst* new_variable() {
+    variables_.push_back(new AllocaInst(b_.getInt32Ty(), kLocal, "", function_.getEntryBlock().begin()));
     return variables_.back();
   }
   Value* get(AllocaInst* variable) { return b_.CreateLoad(variable->getAllocatedType(), variable); }
   Value* is_waiting_for(unsigned what) { return b_.CreateICmpEQ(get(waits_for_), b_.getInt32(what)); }
 
   void begin_loop() {
-    BasicBlock& entry = function_.getEntryBlock();
-    BasicBlock* start = entry.splitBasicBlock(entry.getFirstNonPHIOrDbgOrAlloca());
-    for (AllocaInst** variable : {&place_, &waits_for_, &members_, &result_}) *variable = new_variable(b_.getInt32Ty());
-    for (AllocaInst*& operand : operands_) operand = new_variable(b_.getInt32Ty());
-    b_.SetInsertPoint(entry.getTerminator());
-    for (AllocaInst* variable : variables_) b_.CreateStore(b_.getInt32(0), variable);
-    if (!function_.getReturnType()->isVoidTy()) returned_ = new_variable(function_.getReturnType());
-
     resume_ = new_block("resume");
     gather_ = new_block("gather");
-    entry.getTerminator()->setSuccessor(0, resume_);
     b_.SetInsertPoint(resume_);
     places_ = b_.CreateSwitch(b_.CreateSelect(is_waiting_for(kRunning), get(place_), b_.getInt32(~0U)), gather_);
-    places_->addCase(b_.getInt32(0), start);
+
+    BasicBlock* no_exit = new_block("");
+    b_.SetInsertPoint(no_exit);
+    b_.CreateUnreachable();
+    b_.SetInsertPoint(new_block("end"));
+    exits_ = b_.CreateSwitch(get(place_), no_exit);
+  }
+
+  // Makes `from` note the place of its one successor, for `dispatch` to go on there, and go to `to` instead.
+  void divert(BasicBlock& from, BasicBlock* to, llvm::SwitchInst* dispatch) {
+    llvm::ConstantInt* place = b_.getInt32(dispatch->getNumCases());
+    dispatch->addCase(place, from.getSingleSuccessor());
+    from.getTerminator()->setSuccessor(0, to);
+    b_.SetInsertPoint(from.getTerminator());
+    b_.CreateStore(place, place_);
+  }
+
+  void enter_from(BasicBlock& entry) {
+    b_.SetInsertPoint(entry.getTerminator());
+    for (AllocaInst* variable : variables_) b_.CreateStore(b_.getInt32(0), variable);
+    divert(entry, resume_, places_);
   }
 
   // Leaves the builder at the stop.
   void stop_before(Instruction* next, unsigned waits_for) {
     BasicBlock* before = next->getParent();
-    llvm::ConstantInt* place = b_.getInt32(places_->getNumCases());
-    places_->addCase(place, before->splitBasicBlock(next));
-    before->getTerminator()->setSuccessor(0, gather_);
-    b_.SetInsertPoint(before->getTerminator());
-    b_.CreateStore(place, place_);
+    before->splitBasicBlock(next);
+    divert(*before, gather_, waits_for == kEnded ? exits_ : places_);
     b_.CreateStore(b_.getInt32(waits_for), waits_for_);
   }
 
@@ -115,14 +133,6 @@ class Scheduler {
     call.eraseFromParent();
   }
 
-  void stop_at_end(Instruction& end) {
-    b_.SetInsertPoint(&end);
-    if (returned_ != nullptr) b_.CreateStore(end.getOperand(0), returned_);
-    b_.CreateStore(b_.getInt32(kEnded), waits_for_);
-    b_.CreateBr(gather_);
-    end.eraseFromParent();
-  }
-
   void end_loop() {
     b_.SetInsertPoint(gather_);
     // Every lane stays until the last has ended. LLVM cannot copy a ballot, so it cannot undo the loop either.
@@ -130,10 +140,7 @@ class Scheduler {
     Value* same_members =
         operand_counts_.empty() ? nullptr : meet(b_, Meeting::match, {get(members_)}, b_.getInt32(~0U));
     for (const auto& [kind, operands] : operand_counts_) hold(kind, operands, alive, same_members);
-    BasicBlock* end = new_block("end");
-    b_.CreateCondBr(b_.CreateIsNull(alive), end, resume_);
-    b_.SetInsertPoint(end);
-    returned_ != nullptr ? b_.CreateRet(get(returned_)) : b_.CreateRetVoid();
+    b_.CreateCondBr(b_.CreateIsNull(alive), exits_->getParent(), resume_);
   }
 
   void hold(Meeting kind, unsigned operand_count, Value* alive, Value* same_members) {
@@ -153,27 +160,12 @@ class Scheduler {
     b_.SetInsertPoint(next);
   }
 
-  // A value that was computed before a stop and is used after it now has to go round the loop.
-  void repair_values(const llvm::DominatorTree& dominators) {
-    std::vector<Instruction*> values;
-    for (Instruction& instruction : llvm::instructions(function_)) values.push_back(&instruction);
-    llvm::SSAUpdater updater;
-    for (Instruction* value : values) {
-      const auto stranded = llvm::filter_to_vector(llvm::make_pointer_range(value->uses()),
-                                                   [&](llvm::Use* use) { return !dominators.dominates(value, *use); });
-      if (stranded.empty()) continue;
-      updater.Initialize(value->getType(), "");
-      updater.AddAvailableValue(&function_.getEntryBlock(), llvm::UndefValue::get(value->getType()));
-      updater.AddAvailableValue(value->getParent(), value);
-      for (llvm::Use* use : stranded) updater.RewriteUse(*use);
-    }
-  }
-
   llvm::Function& function_;
   Builder b_;
   BasicBlock* resume_ = nullptr;
   BasicBlock* gather_ = nullptr;
   llvm::SwitchInst* places_ = nullptr;
+  llvm::SwitchInst* exits_ = nullptr;
   std::map<Meeting, unsigned> operand_counts_;  // of the kinds that occur
 
   // Each lane's state.
@@ -183,14 +175,41 @@ class Scheduler {
   AllocaInst* members_ = nullptr;
   AllocaInst* operands_[kMeetingOperands] = {};
   AllocaInst* result_ = nullptr;
-  AllocaInst* returned_ = nullptr;
 };
+
+// A value that was computed before a stop and is used after it now has to go round the loop.
+void repair_values(llvm::Function& function, const llvm::DominatorTree& dominators) {
+  std::vector<Instruction*> values;
+  for (Instruction& instruction : llvm::instructions(function)) values.push_back(&instruction);
+  llvm::SSAUpdater updater;
+  for (Instruction* value : values) {
+    const auto stranded = llvm::filter_to_vector(llvm::make_pointer_range(value->uses()),
+                                                 [&](llvm::Use* use) { return !dominators.dominates(value, *use); });
+    if (stranded.empty()) continue;
+    updater.Initialize(value->getType(), "");
+    updater.AddAvailableValue(&function.getEntryBlock(), llvm::UndefValue::get(value->getType()));
+    updater.AddAvailableValue(value->getParent(), value);
+    for (llvm::Use* use : stranded) updater.RewriteUse(*use);
+  }
+}
 
 }  // namespace
 
 void interleave_lanes(llvm::Function& function) {
   const LockStepHazards hazards = find_lock_step_hazards(function);
-  if (hazards) Scheduler(function).build(hazards);
+  if (hazards.branches.empty()) return;
+  // These come first, while the blocks are as the analysis saw them.
+  std::vector<Instruction*> turns;
+  for (const auto& [latch, header] : hazards.spin_edges) {
+    turns.push_back(llvm::SplitBlockPredecessors(header, {latch}, ".turn")->getTerminator());
+  }
+  std::vector<AllocaInst*> variables;
+  for (const Stretch& stretch : cut_into_stretches(function, hazards.branches)) {
+    Scheduler(function, variables).build(stretch, turns);
+  }
+  llvm::DominatorTree dominators(function);
+  repair_values(function, dominators);
+  llvm::PromoteMemToReg(variables, dominators);
 }
 
 }  // namespace cuvee::translate

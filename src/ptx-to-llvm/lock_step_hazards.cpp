@@ -226,10 +226,16 @@ bool overtakes_meeting(BasicBlock* fork, const Divergence& divergence) {
   });
 }
 
-bool has_split_meeting(llvm::Function& function, const Divergence& possible) {
-  if (llvm::any_of(possible.forks(), [&](BasicBlock* fork) { return splits_meeting(fork, possible); })) return true;
+std::vector<Instruction*> find_split_meetings(llvm::Function& function, const Divergence& possible) {
+  std::vector<Instruction*> branches;
+  for (BasicBlock* fork : possible.forks()) {
+    if (splits_meeting(fork, possible)) branches.push_back(fork->getTerminator());
+  }
   const Divergence likely(function, Divergence::likely);
-  return llvm::any_of(likely.forks(), [&](BasicBlock* fork) { return overtakes_meeting(fork, likely); });
+  for (BasicBlock* fork : likely.forks()) {
+    if (overtakes_meeting(fork, likely)) branches.push_back(fork->getTerminator());
+  }
+  return branches;
 }
 
 }  // namespace
@@ -245,25 +251,24 @@ LockStepHazards find_lock_step_hazards(llvm::Function& function) {
 
   LockStepHazards hazards;
   const Divergence divergence(function, Divergence::possible);
-  hazards.has_split_meeting = meetings > 0 && has_split_meeting(function, divergence);
+  if (meetings > 0) hazards.branches = find_split_meetings(function, divergence);
   if (!has_atomics) return hazards;
 
   llvm::CycleInfo cycles;
   cycles.compute(function);
   const llvm::DominatorTree dominators(function);
-  bool blocks = false;
   for (const Cycle* outermost : cycles.toplevel_cycles()) {
     for (const Cycle* cycle : llvm::depth_first(outermost)) {
       if (!may_spin(*cycle)) continue;
-      blocks = blocks || blocks_own_warp(*cycle, divergence, dominators);
+      const bool blocks = blocks_own_warp(*cycle, divergence, dominators);
       for (BasicBlock* latch :
            llvm::SmallSetVector<BasicBlock*, 4>(llvm::from_range, llvm::predecessors(cycle->getHeader()))) {
-        if (cycle->contains(latch)) hazards.spin_edges.emplace_back(latch, cycle->getHeader());
+        if (!cycle->contains(latch)) continue;
+        hazards.spin_edges.emplace_back(latch, cycle->getHeader());
+        if (blocks) hazards.branches.push_back(latch->getTerminator());
       }
     }
   }
-  // Once lanes run apart anywhere, any loop that spins can hold up the others.
-  if (!blocks && !hazards.has_split_meeting) hazards.spin_edges.clear();
   return hazards;
 }
 

@@ -61,6 +61,7 @@ ptx_to_llvm_lib = static_library(
   'rounding.cpp',
   'small_floats.cpp',
   'special_registers.cpp',
+  'stretches.cpp',
   'translate.cpp',
   'types.cpp',
   'unit.cpp',

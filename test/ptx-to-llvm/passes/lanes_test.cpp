@@ -53,6 +53,16 @@ TEST_CASE("lanes take turns where they can wait for each other") {
   CHECK(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 16;")));
 }
 
+TEST_CASE("lanes take turns only between the barriers around a hazard") {
+  const std::string ir = translated(kernel(R"(
+    shfl.sync.bfly.b32 %r1, %t, 4, 31, -1; bar.sync 0;
+    spin: atom.global.cas.b32 %r0, [%rd], 0, 1; setp.ne.b32 %p0, %r0, 0; @%p0 bra spin;
+    st.volatile.global.b32 [%rd], 0;
+    bar.sync 0; st.global.b32 [%rd+4], %r1;)"));
+  // A scheduler would hold the shuffle for any pattern, which needs ds_bpermute.
+  CHECK_THAT(ir, ContainsSubstring("gather:") && ContainsSubstring("update.dpp") && !ContainsSubstring("bpermute"));
+}
+
 TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
   SECTION("a compare-and-swap that is tried again with what it saw") {
     CHECK_FALSE(takes_turns(R"(
