@@ -59,16 +59,16 @@ api_sources = files(
   'api/virtual_memory.cpp',
 )
 
-generate_entry_points = files('generate_entry_points.py')
+generate_entry_points = [python, files('generate_entry_points.py'), '--include', cuda_include_dir]
 entry_points = custom_target(
   input: api_sources,
   output: ['entry_points.h', 'entry_points.cpp'],
-  command: [python, generate_entry_points, '--include', cuda_include_dir, '--header=@OUTPUT0@', '--source=@OUTPUT1@', '@INPUT@'],
+  command: [generate_entry_points, '--header=@OUTPUT0@', '--source=@OUTPUT1@', '@INPUT@'],
 )
 
 run_target(
   'driver-api-manual',
-  command: [python, generate_entry_points, '--include', cuda_include_dir, '--manual', files('../../docs/driver-api.md'), api_sources],
+  command: [generate_entry_points, '--manual', files('../../docs/driver-api.md'), api_sources],
 )
 
 libcuda_needs = [cuda_headers, hsa_dep, jit_dep]

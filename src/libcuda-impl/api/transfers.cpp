@@ -70,12 +70,16 @@ Work work_for(const Copy& copy) {
   const auto rows = [&](const Region& region) {
     return extent.depth > 1 ? region.slice_pitch / region.pitch : extent.height;
   };
-  CUDA_MEMCPY3D d{.WidthInBytes = extent.width, .Height = extent.height, .Depth = extent.depth};
-  d.dstMemoryType = type_at(to.address);
+  CUDA_MEMCPY3D d{.srcMemoryType = type_at(from.address),
+                  .dstMemoryType = type_at(to.address),
+                  .WidthInBytes = extent.width,
+                  .Height = extent.height,
+                  .Depth = extent.depth};
+
   d.dstHost = reinterpret_cast<void*>(d.dstDevice = to.address);
   d.dstPitch = std::max(to.pitch, extent.width);
   d.dstHeight = rows(to);
-  d.srcMemoryType = type_at(from.address);
+
   d.srcHost = reinterpret_cast<void*>(d.srcDevice = from.address);
   d.srcPitch = std::max(from.pitch, extent.width);
   d.srcHeight = rows(from);

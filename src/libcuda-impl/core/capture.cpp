@@ -94,6 +94,7 @@ std::shared_ptr<Capture> capture_of(const Event& event) {
 bool is_joined(const Capture& capture, const Frontier& last) {
   std::unordered_set<const Node*> reached;
   std::vector<const Node*> pending;
+  pending.reserve(last.nodes.size());
   for (CUgraphNode node : last.nodes) pending.push_back(Node::find(node).get());
   while (!pending.empty()) {
     const Node* node = pending.back();
@@ -161,7 +162,7 @@ void forbid_unless_relaxed() {
 
 CUstreamCaptureMode exchange_thread_mode(CUstreamCaptureMode mode) { return std::exchange(thread_mode, mode); }
 
-void begin(Stream& stream, CUstreamCaptureMode mode, std::shared_ptr<Graph> graph, std::vector<Edge> dependencies) {
+void begin(Stream& stream, CUstreamCaptureMode mode, std::shared_ptr<Graph> graph, std::span<const Edge> dependencies) {
   require(stream.kind() != Stream::Kind::legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   Frontier frontier;
   for (const Edge& edge : dependencies) {

@@ -28,7 +28,7 @@ void forbid(const Context& context);
 void forbid_unless_relaxed();
 CUstreamCaptureMode exchange_thread_mode(CUstreamCaptureMode mode);
 
-void begin(Stream& stream, CUstreamCaptureMode mode, std::shared_ptr<Graph> graph, std::vector<Edge> dependencies);
+void begin(Stream& stream, CUstreamCaptureMode mode, std::shared_ptr<Graph> graph, std::span<const Edge> dependencies);
 CUgraph end(Stream& stream);
 // For a stream that is being destroyed.
 void leave(Stream& stream);

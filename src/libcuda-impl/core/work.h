@@ -22,7 +22,7 @@ struct KernelWork {
 
 struct CopyWork {
   Copy copy;
-  CUDA_MEMCPY3D description{};
+  CUDA_MEMCPY3D description;
 };
 
 struct FillWork {

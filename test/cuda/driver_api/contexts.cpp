@@ -48,7 +48,7 @@ TEST("contexts", "a device answers for every attribute, and its answers agree") 
   for (int attribute = 1; attribute < CU_DEVICE_ATTRIBUTE_MAX; ++attribute) {
     CHECK_OK(cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute), 0));
   }
-  CHECK_STATUS(cuDeviceGetAttribute(&value, CUdevice_attribute{}, 0), CUDA_ERROR_INVALID_VALUE);
+  CHECK_STATUS(cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(0), 0), CUDA_ERROR_INVALID_VALUE);
   CHECK(device_attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE) == 32);
   CHECK(device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) > 0);
   CHECK(device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) >= 1024);

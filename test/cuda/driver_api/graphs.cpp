@@ -175,7 +175,7 @@ TEST("graphs", "fill, copy and host nodes work on pageable memory when the graph
   CUgraphExec exec = instantiate(graph);
   CHECK(result_of(exec, &number) == 29 && other == 0);
 
-  fill = {}, copy = {}, host = {};
+  fill = {}, copy = int_copy(0, 0), host = {};
   CHECK_OK(cuGraphMemsetNodeGetParams(fill_node, &fill));
   CHECK_OK(cuGraphMemcpyNodeGetParams(copy_node, &copy));
   CHECK_OK(cuGraphHostNodeGetParams(host_node, &host));

@@ -60,8 +60,7 @@ struct Box {
 
   template <class Copy>
   Copy describe(CUdeviceptr target, CUdeviceptr source) const {
-    Copy copy{};
-    copy.dstMemoryType = copy.srcMemoryType = CU_MEMORYTYPE_UNIFIED;
+    Copy copy{.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .dstMemoryType = CU_MEMORYTYPE_UNIFIED};
     copy.dstDevice = target, copy.dstXInBytes = to.x, copy.dstY = to.y, copy.dstPitch = to.pitch;
     copy.srcDevice = source, copy.srcXInBytes = from.x, copy.srcY = from.y, copy.srcPitch = from.pitch;
     copy.WidthInBytes = width, copy.Height = height;

@@ -1,6 +1,17 @@
-driver_api_images = [custom_target(input: 'kernels.cu', output: 'kernels.fatbin', depfile: 'kernels.d', command: [nvcc_command, '--fatbin', '-arch=compute_86'])]
+driver_api_images = [
+  custom_target(
+    input: 'kernels.cu',
+    output: 'kernels.fatbin',
+    depfile: 'kernels.d',
+    command: [nvcc_command, '--fatbin', '-arch=compute_86'],
+  ),
+]
 foreach gpu : ['gfx1030', 'gfx1100']
-  driver_api_images += custom_target(input: 'native.hip', output: f'native-@gpu@.co', command: [hip_command, f'--offload-arch=@gpu@'])
+  driver_api_images += custom_target(
+    input: 'native.hip',
+    output: f'native-@gpu@.co',
+    command: [hip_command, f'--offload-arch=@gpu@'],
+  )
 endforeach
 
 # Both link against NVIDIA's stub, as a user's program does. They must not find it, or the build's ROCr, at run time.
@@ -37,7 +48,13 @@ test(
   'driver API',
   python,
   args: ['-B', files('driver_api_test.py')],
-  env: {'BUILD_ROOT': meson.project_build_root(), 'CUDA_STUB': cuda_stub, 'CUDA_INCLUDE': cuda_include_dir, 'NM': nm.full_path(), 'PATCHELF': patchelf.full_path()},
+  env: {
+    'BUILD_ROOT': meson.project_build_root(),
+    'CUDA_STUB': cuda_stub,
+    'CUDA_INCLUDE': cuda_include_dir,
+    'NM': nm.full_path(),
+    'PATCHELF': patchelf.full_path(),
+  },
   depends: [products, driver_api, driver_api_images, list_libraries],
   suite: 'cuda',
   timeout: 1000,

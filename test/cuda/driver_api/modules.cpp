@@ -47,7 +47,7 @@ TEST("modules", "each load of a module has its own variables, with their initial
 }
 
 TEST("modules", "launching one kernel loads no other") {
-  CUmoduleLoadingMode mode{};
+  CUmoduleLoadingMode mode = CU_MODULE_EAGER_LOADING;
   CHECK_OK(cuModuleGetLoadingMode(&mode));
   unsigned count = 0;
   CHECK_OK(cuModuleGetFunctionCount(&count, kernels()));
