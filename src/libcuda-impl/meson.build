@@ -6,6 +6,7 @@ cuda_include_dir = cuda_stub_dep.get_variable('includedir')
 core_sources = files(
   'core/address_space.cpp',
   'core/advice.cpp',
+  'core/array.cpp',
   'core/capture.cpp',
   'core/context.cpp',
   'core/device.cpp',
@@ -18,6 +19,7 @@ core_sources = files(
   'core/graph_exec.cpp',
   'core/graph_resources.cpp',
   'core/handle.cpp',
+  'core/image_object.cpp',
   'core/kernel_services.cpp',
   'core/library.cpp',
   'core/memory_operations.cpp',
@@ -55,6 +57,7 @@ api_sources = files(
   'api/module.cpp',
   'api/pointers.cpp',
   'api/stream.cpp',
+  'api/textures.cpp',
   'api/transfers.cpp',
   'api/virtual_memory.cpp',
 )

@@ -22,6 +22,7 @@ bool lower_atomic(Lowering& op);
 bool lower_barrier(Lowering& op);
 bool lower_warp(Lowering& op);
 bool lower_async(Lowering& op);
+bool lower_image(Lowering& op);
 bool lower_video(Lowering& op);
 bool lower_matrix(Lowering& op);
 bool lower_matrix_memory(Lowering& op);
@@ -44,6 +45,7 @@ inline constexpr bool (*kFamilies[])(Lowering&) = {
     lower_barrier,        // of a block
     lower_warp,           // shuffles, votes and reductions
     lower_async,          // asynchronous copies and mbarrier
+    lower_image,          // textures and surfaces
     lower_video,          // scalar and SIMD
     lower_matrix,         // products
     lower_matrix_memory,  // loads, stores and transposition

@@ -43,6 +43,7 @@ ptx_to_llvm_lib = static_library(
   'lower_control.cpp',
   'lower_convert.cpp',
   'lower_float.cpp',
+  'lower_image.cpp',
   'lower_integer.cpp',
   'lower_logic.cpp',
   'lower_matrix.cpp',

@@ -1,8 +1,8 @@
 #include "libcuda-impl/api/transfers.h"
 
 #include "libcuda-impl/core/address_space.h"
+#include "libcuda-impl/core/array.h"
 #include "libcuda-impl/core/capture.h"
-#include "support/error.h"
 
 namespace cuvee::api {
 namespace {
@@ -10,16 +10,18 @@ namespace {
 Region on_device(CUdeviceptr address, std::size_t pitch = 0) { return {address, pitch, 0, true}; }
 Region on_host(const void* pointer) { return {address_of(pointer)}; }
 Region anywhere(CUdeviceptr address) { return {address}; }
+Region in_array(CUarray array, std::size_t offset, std::size_t size) { return Array::get(array)->range(offset, size); }
 
 // One side of a CUDA_MEMCPY3D.
 struct Side {
   CUmemorytype type;
   const void* host;
   CUdeviceptr device;
+  CUarray array;
   std::size_t x, y, z, pitch, rows;
 
   Region region(const Extent& extent) const {
-    if (type == CU_MEMORYTYPE_ARRAY) fail(ErrorKind::unsupported, "cuvee does not support copies of CUDA arrays");
+    if (type == CU_MEMORYTYPE_ARRAY) return Array::get(array)->box(x, y, z, extent);
     require(type == CU_MEMORYTYPE_HOST || type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED);
     // A pitch or a slice's height matters only if there is a second row or slice.
     require((extent.height == 1 && extent.depth == 1) || pitch >= x + extent.width);
@@ -34,16 +36,18 @@ template <class Description>
 Copy copy_from_3d(const Description& c) {
   const Extent extent{c.WidthInBytes, c.Height, c.Depth};
   if (extent.empty()) return {};
-  const Side to{c.dstMemoryType, c.dstHost, c.dstDevice, c.dstXInBytes, c.dstY, c.dstZ, c.dstPitch, c.dstHeight};
-  const Side from{c.srcMemoryType, c.srcHost, c.srcDevice, c.srcXInBytes, c.srcY, c.srcZ, c.srcPitch, c.srcHeight};
+  const Side to{c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstXInBytes,
+                c.dstY,          c.dstZ,    c.dstPitch,  c.dstHeight};
+  const Side from{c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcXInBytes,
+                  c.srcY,          c.srcZ,    c.srcPitch,  c.srcHeight};
   return {to.region(extent), from.region(extent), extent};
 }
 
 Copy copy_from_2d(const CUDA_MEMCPY2D& c) {
   const Extent extent{c.WidthInBytes, c.Height};
   if (extent.empty()) return {};
-  const Side to{c.dstMemoryType, c.dstHost, c.dstDevice, c.dstXInBytes, c.dstY, 0, c.dstPitch, 0};
-  const Side from{c.srcMemoryType, c.srcHost, c.srcDevice, c.srcXInBytes, c.srcY, 0, c.srcPitch, 0};
+  const Side to{c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstXInBytes, c.dstY, 0, c.dstPitch, 0};
+  const Side from{c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcXInBytes, c.srcY, 0, c.srcPitch, 0};
   return {to.region(extent), from.region(extent), extent};
 }
 
@@ -103,12 +107,26 @@ void run_async(const Transfer& transfer, CUstream handle) {
   if (!transfer.extent.empty()) capture::add(*stream, work_for(transfer));
 }
 
-Region region_of(const CUmemcpy3DOperand& operand, const Extent& extent) {
-  if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY)
-    fail(ErrorKind::unsupported, "cuvee does not support copies of CUDA arrays");
+// A batched copy counts in its arrays' texels, or in bytes if it has no array.
+std::size_t element_size(const CUDA_MEMCPY3D_BATCH_OP& copy) {
+  std::size_t size = 0;
+  for (const CUmemcpy3DOperand* operand : {&copy.dst, &copy.src}) {
+    if (operand->type != CU_MEMCPY_OPERAND_TYPE_ARRAY) continue;
+    const std::size_t own = Array::get(operand->op.array.array)->format().size();
+    require(size == 0 || size == own);
+    size = own;
+  }
+  return std::max<std::size_t>(size, 1);
+}
+
+Region region_of(const CUmemcpy3DOperand& operand, const Extent& extent, std::size_t element) {
+  if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY) {
+    const CUoffset3D& offset = operand.op.array.offset;
+    return Array::get(operand.op.array.array)->box(offset.x * element, offset.y, offset.z, extent);
+  }
   require(operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER);
   const auto& [address, row_length, layer_height, hint] = operand.op.ptr;
-  const std::size_t pitch = row_length != 0 ? row_length : extent.width;
+  const std::size_t pitch = row_length != 0 ? row_length * element : extent.width;
   return {address, pitch, pitch * (layer_height != 0 ? layer_height : extent.height)};
 }
 
@@ -179,6 +197,34 @@ void cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, C
   run_async(peer_copy(to, to_context, from, from_context, size), stream);
 }
 
+void cuMemcpyHtoA_v2(CUarray to, size_t offset, const void* from, size_t size) {
+  run_now(Copy{in_array(to, offset, size), on_host(from), {size}});
+}
+
+void cuMemcpyHtoAAsync_v2(CUarray to, size_t offset, const void* from, size_t size, CUstream stream) {
+  run_async(Copy{in_array(to, offset, size), on_host(from), {size}}, stream);
+}
+
+void cuMemcpyAtoH_v2(void* to, CUarray from, size_t offset, size_t size) {
+  run_now(Copy{on_host(to), in_array(from, offset, size), {size}});
+}
+
+void cuMemcpyAtoHAsync_v2(void* to, CUarray from, size_t offset, size_t size, CUstream stream) {
+  run_async(Copy{on_host(to), in_array(from, offset, size), {size}}, stream);
+}
+
+void cuMemcpyDtoA_v2(CUarray to, size_t offset, CUdeviceptr from, size_t size) {
+  run_now(Copy{in_array(to, offset, size), on_device(from), {size}});
+}
+
+void cuMemcpyAtoD_v2(CUdeviceptr to, CUarray from, size_t offset, size_t size) {
+  run_now(Copy{on_device(to), in_array(from, offset, size), {size}});
+}
+
+void cuMemcpyAtoA_v2(CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t size) {
+  run_now(Copy{in_array(to, to_offset, size), in_array(from, from_offset, size), {size}});
+}
+
 void cuMemcpy2D_v2(const CUDA_MEMCPY2D* copy) { run_now(copy_from_2d(deref(copy))); }
 
 void cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* copy, CUstream stream) { run_async(copy_from_2d(deref(copy)), stream); }
@@ -216,8 +262,9 @@ void cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies, size_t* 
   store_if_wanted(failed, SIZE_MAX);
   require(copies != nullptr && flags == 0);
   const auto copy_at = [&](std::size_t i) {
-    const Extent extent{copies[i].extent.width, copies[i].extent.height, copies[i].extent.depth};
-    return BatchedCopy{{region_of(copies[i].dst, extent), region_of(copies[i].src, extent), extent},
+    const std::size_t element = element_size(copies[i]);
+    const Extent extent{copies[i].extent.width * element, copies[i].extent.height, copies[i].extent.depth};
+    return BatchedCopy{{region_of(copies[i].dst, extent, element), region_of(copies[i].src, extent, element), extent},
                        copies[i].srcAccessOrder};
   };
   run_batch(count, copy_at, failed, stream);

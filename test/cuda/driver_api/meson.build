@@ -26,6 +26,7 @@ driver_api = executable(
   'graphs.cpp',
   'harness.cpp',
   'launch_cost.cpp',
+  'images.cpp',
   'memory.cpp',
   'modules.cpp',
   'streams.cpp',

@@ -1,0 +1,151 @@
+#include "libcuda-impl/core/array.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "libcuda-impl/core/context.h"
+#include "support/error.h"
+
+namespace cuvee::driver {
+namespace {
+
+using enum abi::ChannelKind;
+
+// The largest that any attribute allows. Sizes within them cannot overflow.
+constexpr std::size_t kMaxWidth = 131072, kMaxHeight = 65536, kMaxDepth = 32768;
+
+// The normalised formats come in threes, of one, two and four channels.
+struct FormatRow {
+  int first, last;
+  abi::ChannelKind kind;
+  unsigned channel_bytes;
+};
+constexpr FormatRow kFormats[] = {
+    {CU_AD_FORMAT_UNSIGNED_INT8, CU_AD_FORMAT_UNSIGNED_INT8, unsigned_int, 1},
+    {CU_AD_FORMAT_UNSIGNED_INT16, CU_AD_FORMAT_UNSIGNED_INT16, unsigned_int, 2},
+    {CU_AD_FORMAT_UNSIGNED_INT32, CU_AD_FORMAT_UNSIGNED_INT32, unsigned_int, 4},
+    {CU_AD_FORMAT_SIGNED_INT8, CU_AD_FORMAT_SIGNED_INT8, signed_int, 1},
+    {CU_AD_FORMAT_SIGNED_INT16, CU_AD_FORMAT_SIGNED_INT16, signed_int, 2},
+    {CU_AD_FORMAT_SIGNED_INT32, CU_AD_FORMAT_SIGNED_INT32, signed_int, 4},
+    {CU_AD_FORMAT_HALF, CU_AD_FORMAT_HALF, floating, 2},
+    {CU_AD_FORMAT_FLOAT, CU_AD_FORMAT_FLOAT, floating, 4},
+    {CU_AD_FORMAT_UNORM_INT8X1, CU_AD_FORMAT_UNORM_INT8X4, unsigned_normalized, 1},
+    {CU_AD_FORMAT_UNORM_INT16X1, CU_AD_FORMAT_UNORM_INT16X4, unsigned_normalized, 2},
+    {CU_AD_FORMAT_SNORM_INT8X1, CU_AD_FORMAT_SNORM_INT8X4, signed_normalized, 1},
+    {CU_AD_FORMAT_SNORM_INT16X1, CU_AD_FORMAT_SNORM_INT16X4, signed_normalized, 2},
+};
+
+bool has_slices_of_its_own(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
+  return (shape.Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP)) != 0;
+}
+
+void check(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
+  if ((shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0) {
+    fail(ErrorKind::unsupported, "cuvee does not support sparse arrays or deferred mapping");
+  }
+  constexpr unsigned kKnown =
+      CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_SURFACE_LDST | CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_TEXTURE_GATHER;
+  const bool layered = (shape.Flags & CUDA_ARRAY3D_LAYERED) != 0;
+  require((shape.Flags & ~kKnown) == 0 && shape.Width - 1 < kMaxWidth && shape.Height <= kMaxHeight &&
+          shape.Depth <= kMaxDepth);
+  require(layered ? shape.Depth != 0 : shape.Depth == 0 || shape.Height != 0);
+  if ((shape.Flags & CUDA_ARRAY3D_CUBEMAP) != 0)
+    require(shape.Width == shape.Height && (layered ? shape.Depth % 6 == 0 : shape.Depth == 6));
+  if ((shape.Flags & CUDA_ARRAY3D_TEXTURE_GATHER) != 0) require(shape.Height != 0 && shape.Depth == 0);
+}
+
+}  // namespace
+
+TexelFormat::TexelFormat(CUarray_format format, unsigned channels) : format(format), channels(channels) {
+  const auto* row =
+      std::ranges::find_if(kFormats, [&](const FormatRow& row) { return format >= row.first && format <= row.last; });
+  if (row == std::end(kFormats)) {
+    require(format > CU_AD_FORMAT_FLOAT);
+    fail(ErrorKind::unsupported, "cuvee does not support compressed, packed or video formats ({:#x})",
+         static_cast<int>(format));
+  }
+  kind = row->kind;
+  channel_bytes = row->channel_bytes;
+  if (row->last != row->first) this->channels = 1U << (format - row->first);
+  require(this->channels == 1 || this->channels == 2 || this->channels == 4);
+}
+
+std::shared_ptr<Array> Array::create(const std::shared_ptr<Context>& context, const CUDA_ARRAY3D_DESCRIPTOR& shape,
+                                     bool is_level) {
+  check(shape);
+  auto array = std::make_shared<Array>(shape, is_level);
+  const Extent extent = array->extent();
+  array->memory_ = address_space().allocate(context, MemoryKind::device, extent.width * extent.height * extent.depth);
+  array->publish(context.get());
+  return array;
+}
+
+Array::Array(const CUDA_ARRAY3D_DESCRIPTOR& shape, bool is_level)
+    : shape_(shape), format_(shape.Format, shape.NumChannels), is_level_(is_level) {}
+
+void Array::destroy() {
+  retire();
+  address_space().free(memory_);
+}
+
+unsigned Array::layers() const {
+  return (shape_.Flags & CUDA_ARRAY3D_LAYERED) == 0 ? 0 : shape_.Depth / (is_cube() ? 6 : 1);
+}
+
+Extent Array::extent() const {
+  return {shape_.Width * format_.size(), std::max<std::size_t>(shape_.Height, 1),
+          std::max<std::size_t>(shape_.Depth, 1)};
+}
+
+abi::ImageLevel Array::layout() const {
+  const Extent whole = extent();
+  return {memory_->address,
+          whole.width,
+          whole.width * whole.height,
+          {static_cast<int>(shape_.Width), static_cast<int>(whole.height), static_cast<int>(whole.depth)}};
+}
+
+Region Array::box(std::size_t x_bytes, std::size_t y, std::size_t z, const Extent& part) const {
+  const Extent whole = extent();
+  const auto fits = [](std::size_t start, std::size_t size, std::size_t limit) {
+    return start <= limit && size <= limit - start;
+  };
+  require(fits(x_bytes, part.width, whole.width) && fits(y, part.height, whole.height) &&
+          fits(z, part.depth, whole.depth));
+  return {memory_->address + x_bytes + (y + z * whole.height) * whole.width, whole.width, whole.width * whole.height,
+          true};
+}
+
+Region Array::range(std::size_t offset, std::size_t size) const {
+  require(offset <= memory_->size && size <= memory_->size - offset);
+  return {memory_->address + offset, 0, 0, true};
+}
+
+std::shared_ptr<MipmappedArray> MipmappedArray::create(const std::shared_ptr<Context>& context,
+                                                       CUDA_ARRAY3D_DESCRIPTOR shape, unsigned levels) {
+  check(shape);
+  const std::size_t depth = has_slices_of_its_own(shape) ? 0 : shape.Depth;
+  levels = std::clamp<unsigned>(levels, 1, std::bit_width(std::max({shape.Width, shape.Height, depth})));
+  auto array = std::make_shared<MipmappedArray>();
+  const auto halve = [](std::size_t& size) { size = size > 1 ? size / 2 : size; };
+  try {
+    while (array->levels_.size() < levels) {
+      array->levels_.push_back(Array::create(context, shape, true));
+      halve(shape.Width);
+      halve(shape.Height);
+      if (depth != 0) halve(shape.Depth);
+    }
+  } catch (...) {
+    array->destroy();
+    throw;
+  }
+  array->publish(context.get());
+  return array;
+}
+
+void MipmappedArray::destroy() {
+  retire();
+  for (const auto& level : levels_) level->destroy();
+}
+
+}  // namespace cuvee::driver

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <vector>
+
+#include "libcuda-impl/core/address_space.h"
+#include "libcuda-impl/core/transfer.h"
+#include "support/texture_abi.h"
+
+namespace cuvee::driver {
+
+struct TexelFormat {
+  // Throws for a format that CUDA or cuvee does not have.
+  TexelFormat(CUarray_format format, unsigned channels);
+
+  std::size_t size() const { return channel_bytes * channels; }
+
+  CUarray_format format;
+  abi::ChannelKind kind;
+  unsigned channel_bytes;
+  unsigned channels;
+};
+
+// Device memory with rows and slices back to back. Layers and the faces of a cube are slices.
+class Array : public Handled<Array, CUarray> {
+ public:
+  // It lasts until destroy(), or until its context ends.
+  static std::shared_ptr<Array> create(const std::shared_ptr<Context>& context, const CUDA_ARRAY3D_DESCRIPTOR& shape,
+                                       bool is_level = false);
+  Array(const CUDA_ARRAY3D_DESCRIPTOR& shape, bool is_level);
+  void destroy();
+
+  const CUDA_ARRAY3D_DESCRIPTOR& shape() const { return shape_; }
+  const TexelFormat& format() const { return format_; }
+  bool is_level() const { return is_level_; }
+  bool is_cube() const { return (shape_.Flags & CUDA_ARRAY3D_CUBEMAP) != 0; }
+  unsigned layers() const;
+  abi::ImageLevel layout() const;
+
+  // Each throws unless all the bytes are inside.
+  Region box(std::size_t x_bytes, std::size_t y, std::size_t z, const Extent& extent) const;
+  Region range(std::size_t offset, std::size_t size) const;
+
+ private:
+  Extent extent() const;
+
+  CUDA_ARRAY3D_DESCRIPTOR shape_;
+  TexelFormat format_;
+  bool is_level_;  // of a MipmappedArray, which alone may destroy it
+  AllocationPtr memory_;
+};
+
+class MipmappedArray : public Handled<MipmappedArray, CUmipmappedArray> {
+ public:
+  static std::shared_ptr<MipmappedArray> create(const std::shared_ptr<Context>& context, CUDA_ARRAY3D_DESCRIPTOR shape,
+                                                unsigned levels);
+  void destroy();
+
+  const std::vector<std::shared_ptr<Array>>& levels() const { return levels_; }
+
+ private:
+  std::vector<std::shared_ptr<Array>> levels_;
+};
+
+}  // namespace cuvee::driver

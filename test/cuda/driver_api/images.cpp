@@ -1,0 +1,123 @@
+// Arrays, and the life of texture and surface objects. ../textures.cu has the kernels that use them.
+
+#include "harness.h"
+
+namespace {
+
+CUarray new_array(std::size_t width, std::size_t height = 0) {
+  const CUDA_ARRAY_DESCRIPTOR shape{width, height, CU_AD_FORMAT_UNSIGNED_INT8, 4};
+  CUarray array = nullptr;
+  REQUIRE_OK(cuArrayCreate(&array, &shape));
+  return array;
+}
+
+CUDA_RESOURCE_DESC resource_of(CUarray array) {
+  CUDA_RESOURCE_DESC resource{CU_RESOURCE_TYPE_ARRAY};
+  resource.res.array.hArray = array;
+  return resource;
+}
+
+}  // namespace
+
+TEST("images", "an array keeps its shape, and an impossible shape is refused") {
+  CUarray array = new_array(5, 3);
+  CUDA_ARRAY_DESCRIPTOR flat{};
+  CUDA_ARRAY3D_DESCRIPTOR shape{};
+  CHECK_OK(cuArrayGetDescriptor(&flat, array));
+  CHECK_OK(cuArray3DGetDescriptor(&shape, array));
+  CHECK(flat.Width == 5 && flat.Height == 3 && flat.NumChannels == 4 && shape.Depth == 0 &&
+        shape.Format == flat.Format);
+  CHECK_OK(cuArrayDestroy(array));
+  CHECK_STATUS(cuArrayDestroy(array), CUDA_ERROR_INVALID_HANDLE);
+
+  for (const CUDA_ARRAY3D_DESCRIPTOR& wrong :
+       {CUDA_ARRAY3D_DESCRIPTOR{0, 1, 0, CU_AD_FORMAT_FLOAT, 1, 0},
+        CUDA_ARRAY3D_DESCRIPTOR{4, 4, 0, CU_AD_FORMAT_FLOAT, 3, 0},
+        CUDA_ARRAY3D_DESCRIPTOR{4, 0, 4, CU_AD_FORMAT_FLOAT, 1, 0},
+        CUDA_ARRAY3D_DESCRIPTOR{4, 4, 5, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_CUBEMAP}}) {
+    CHECK_STATUS(cuArray3DCreate(&array, &wrong), CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
+TEST("images", "bytes pass through arrays in every direction, and not past their end") {
+  const Bytes bytes = random_bytes(40);
+  CUarray first = new_array(16), second = new_array(16);
+  const CUdeviceptr memory = allocate(40);
+  Bytes back(40);
+  CHECK_OK(cuMemcpyHtoA(first, 8, bytes.data(), 20));
+  CHECK_OK(cuMemcpyHtoAAsync(first, 28, &bytes[20], 20, nullptr));
+  CHECK_OK(cuMemcpyAtoA(second, 24, first, 8, 40));
+  CHECK_OK(cuMemcpyAtoD(memory, second, 24, 40));
+  CHECK_OK(cuMemcpyDtoA(first, 0, memory, 40));
+  CHECK_OK(cuMemcpyAtoHAsync(back.data(), first, 0, 20, nullptr));
+  CHECK_OK(cuMemcpyAtoH(&back[20], first, 20, 20));
+  CHECK(back == bytes);
+  CHECK_STATUS(cuMemcpyHtoA(first, 28, bytes.data(), 40), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("images", "a batched copy counts in texels") {
+  const Bytes bytes = random_bytes(2 * 3 * 4);
+  CUarray array = new_array(5, 4);
+  CUstream stream = new_stream();
+  CUDA_MEMCPY3D_BATCH_OP in{.extent = {2, 3, 1}, .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+  in.src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {device_bytes(bytes)}}};
+  in.dst = {CU_MEMCPY_OPERAND_TYPE_ARRAY, {.array = {array, {3, 1, 0}}}};
+  CHECK_OK(cuMemcpy3DBatchAsync(1, &in, 0, stream));
+  CHECK_OK(cuStreamSynchronize(stream));
+
+  Bytes back(bytes.size());
+  CUDA_MEMCPY2D out{.srcXInBytes = 12,
+                    .srcY = 1,
+                    .srcMemoryType = CU_MEMORYTYPE_ARRAY,
+                    .srcArray = array,
+                    .dstMemoryType = CU_MEMORYTYPE_HOST,
+                    .dstHost = back.data(),
+                    .dstPitch = 8,
+                    .WidthInBytes = 8,
+                    .Height = 3};
+  CHECK_OK(cuMemcpy2D(&out));
+  CHECK(back == bytes);
+  out.srcY = 2;
+  CHECK_STATUS(cuMemcpy2D(&out), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("images", "each level of a mipmap is half the one before, and its layers stay") {
+  const CUDA_ARRAY3D_DESCRIPTOR shape{10, 3, 2, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_LAYERED};
+  CUmipmappedArray array = nullptr;
+  REQUIRE_OK(cuMipmappedArrayCreate(&array, &shape, 100));
+  CUarray level = nullptr;
+  CUDA_ARRAY3D_DESCRIPTOR small{};
+  CHECK_OK(cuMipmappedArrayGetLevel(&level, array, 2));
+  CHECK_OK(cuArray3DGetDescriptor(&small, level));
+  CHECK(small.Width == 2 && small.Height == 1 && small.Depth == 2);
+  CHECK_STATUS(cuMipmappedArrayGetLevel(&level, array, 4), CUDA_ERROR_INVALID_VALUE);
+  CHECK_OK(cuMipmappedArrayDestroy(array));
+}
+
+TEST("images", "an object tells what it was made from, until it is destroyed") {
+  const CUDA_RESOURCE_DESC resource = resource_of(new_array(8, 8));
+  const CUDA_TEXTURE_DESC sampler{.filterMode = CU_TR_FILTER_MODE_LINEAR};
+  const CUDA_RESOURCE_VIEW_DESC view{.format = CU_RES_VIEW_FORMAT_SINT_4X8, .width = 8, .height = 8};
+  CUtexObject texture = 0;
+  REQUIRE_OK(cuTexObjectCreate(&texture, &resource, &sampler, &view));
+  CUDA_RESOURCE_DESC got_resource{};
+  CUDA_TEXTURE_DESC got_sampler{};
+  CUDA_RESOURCE_VIEW_DESC got_view{};
+  CHECK_OK(cuTexObjectGetResourceDesc(&got_resource, texture));
+  CHECK_OK(cuTexObjectGetTextureDesc(&got_sampler, texture));
+  CHECK_OK(cuTexObjectGetResourceViewDesc(&got_view, texture));
+  CHECK(got_resource.res.array.hArray == resource.res.array.hArray && got_sampler.filterMode == sampler.filterMode &&
+        got_view.format == view.format);
+  CHECK_OK(cuTexObjectDestroy(texture));
+  CHECK_STATUS(cuTexObjectGetTextureDesc(&got_sampler, texture), CUDA_ERROR_INVALID_VALUE);
+
+  const CUDA_ARRAY3D_DESCRIPTOR shape{8, 8, 0, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_SURFACE_LDST};
+  CUarray array = nullptr;
+  REQUIRE_OK(cuArray3DCreate(&array, &shape));
+  const CUDA_RESOURCE_DESC writable = resource_of(array);
+  CUsurfObject surface = 0;
+  REQUIRE_OK(cuSurfObjectCreate(&surface, &writable));
+  CHECK_OK(cuSurfObjectGetResourceDesc(&got_resource, surface));
+  CHECK(got_resource.res.array.hArray == array);
+  CHECK_OK(cuSurfObjectDestroy(surface));
+}
