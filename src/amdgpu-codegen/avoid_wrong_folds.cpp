@@ -87,24 +87,54 @@ void correct_short_division(Instruction& division) {
   division.eraseFromParent();
 }
 
-bool needs_unsigned_dot(const Instruction& instruction) {
+bool is_unsigned_dot(const Instruction& instruction) {
   return match(&instruction,
                m_CombineOr(m_Intrinsic<llvm::Intrinsic::amdgcn_udot4>(), m_Intrinsic<llvm::Intrinsic::amdgcn_udot8>()));
 }
 
+bool is_signed_dot(const Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+  return call != nullptr &&
+         llvm::is_contained<llvm::Intrinsic::ID>({llvm::Intrinsic::amdgcn_sdot4, llvm::Intrinsic::amdgcn_sdot8,
+                                                  llvm::Intrinsic::amdgcn_sudot4, llvm::Intrinsic::amdgcn_sudot8},
+                                                 call->getIntrinsicID());
+}
+
+// The translator never asks for the clamping form.
+void expand_unsigned_dot(Instruction& dot) {
+  llvm::IRBuilder<> builder(&dot);
+  const unsigned bits = match(&dot, m_Intrinsic<llvm::Intrinsic::amdgcn_udot4>()) ? 8 : 4;
+  Value* sum = dot.getOperand(2);
+  for (unsigned shift = 0; shift < 32; shift += bits) {
+    const auto field = [&](unsigned operand) {
+      return builder.CreateAnd(builder.CreateLShr(dot.getOperand(operand), shift), (1U << bits) - 1);
+    };
+    Value* left = field(0);
+    sum = builder.CreateAdd(sum, builder.CreateMul(left, field(1)));
+  }
+  dot.replaceAllUsesWith(sum);
+  dot.eraseFromParent();
+}
+
 // The search for sums of byte products takes other operations for sums: a * b + (c * d >> 8) would become a dot
-// product plus 8. It runs only for a GPU with the unsigned dot products, so a function that can do without them does.
-void forgo_unsigned_dots(llvm::Function& function, const llvm::TargetMachine& machine) {
-  if (llvm::any_of(llvm::instructions(function), needs_unsigned_dot)) return;
+// product plus 8. It runs only for a GPU with both signed and unsigned dot products, so each function gives up one
+// kind.
+void forgo_one_kind_of_dot(llvm::Function& function, const llvm::TargetMachine& machine) {
+  const bool keeps_unsigned = llvm::any_of(llvm::instructions(function), is_unsigned_dot) &&
+                              llvm::none_of(llvm::instructions(function), is_signed_dot);
+  for (Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (!keeps_unsigned && is_unsigned_dot(instruction)) expand_unsigned_dot(instruction);
+  }
   const llvm::Attribute own = function.getFnAttribute("target-features");
   const llvm::StringRef features = own.isValid() ? own.getValueAsString() : machine.getTargetFeatureString();
-  function.addFnAttr("target-features", (features + ",-dot7-insts").str());
+  function.addFnAttr("target-features",
+                     (features + (keeps_unsigned ? ",-dot1-insts,-dot8-insts" : ",-dot7-insts")).str());
 }
 
 }  // namespace
 
 void avoid_wrong_folds(llvm::Function& function, const llvm::TargetMachine& machine) {
-  forgo_unsigned_dots(function, machine);
+  forgo_one_kind_of_dot(function, machine);
   for (Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
     switch (instruction.getOpcode()) {
       case Instruction::FSub: hide_zero_minuend(instruction); break;

@@ -268,6 +268,11 @@ TEST_CASE("only a sum of byte products becomes a dot product", "[written]") {
       "and.b32 a 0xff; and.b32 b 0xff; shr.u32 a 24; shr.u32 b 24; mul.lo.s32 t2 t3; shr.u32 t4 8; mad.lo.s32 t0 t1 t5",
       "dp2a.lo.u32.u32 a b c; and.b32 a 0xff; and.b32 b 0xff; mad.lo.s32 t1 t2 t0",
   });
+  // Kernels that need the instructions behind the search: one kind, and both.
+  constexpr std::string_view kNoSum =
+      "and.b32 a 0xff; and.b32 b 0xff; shr.u32 a 24; shr.u32 b 24; mul.lo.s32 t2 t3; shr.u32 t4 8; mad.lo.s32 t0 t1 t5";
+  check_written({kNoSum, "dp4a.u32.u32 a b c"});
+  check_written({kNoSum, "dp4a.u32.u32 a b c", "dp4a.s32.s32 a b c"});
 }
 
 TEST_CASE("zeros and NaNs survive the folding of floating-point instructions", "[written]") {
