@@ -220,7 +220,7 @@ int count_wrong_pixels(const Scene& scene, const std::vector<uchar4>& picture, i
 }  // namespace
 
 int main(int argc, char** argv) {
-  const int width = argc == 3 ? std::atoi(argv[2]) : 800;
+  const int width = argc == 3 ? static_cast<int>(std::strtol(argv[2], nullptr, 10)) : 800;
   const int height = width * 9 / 16;
   if (argc < 2 || argc > 3 || width < 16 || width > 16384) {
     std::fprintf(stderr, "usage: grapes FILE.png [WIDTH, from 16 to 16384]\n");

@@ -91,7 +91,7 @@ Value* call_system(Lowering& op, const ptx::Function& callee, llvm::ArrayRef<Val
   // LLVM lists the hidden printf-buffer argument only for a module that has this.
   if (call->sends_message) op.unit().ir().getOrInsertNamedMetadata("llvm.printf.fmts");
   llvm::Type* result = callee.returns.empty() ? op.builder().getVoidTy() : op.unit().passed_type(callee.returns[0]);
-  return call_device_library(op.builder(), callee.name, result, arguments);
+  return call_device_library(op.builder(), llvm::StringRef(callee.name).ltrim('_'), result, arguments);
 }
 
 void call(Lowering& op, const ptx::Function& callee) {

@@ -91,9 +91,10 @@ void groups_of_any_size_reduce() {
 constexpr int kTile = 96;
 
 __global__ void sum_tiles_with_barrier(int* out, const int* in) {
-  __shared__ alignas(16) int tile[kTile];
-#pragma nv_diag_suppress static_var_with_dynamic_init
-  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  __shared__ __align__(16) int tile[kTile];
+  using Barrier = cuda::barrier<cuda::thread_scope_block>;
+  __shared__ __align__(alignof(Barrier)) char storage[sizeof(Barrier)];
+  Barrier& barrier = *reinterpret_cast<Barrier*>(storage);
   const auto block = groups::this_thread_block();
   if (threadIdx.x == 0) init(&barrier, kTile);
   block.sync();

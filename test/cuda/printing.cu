@@ -23,7 +23,7 @@ std::string capture(std::FILE* stream, Action action) {
   std::fflush(stream);
   dup2(saved, fileno(stream));
   close(saved);
-  std::rewind(file);
+  std::fseek(file, 0, SEEK_SET);
   std::string text;
   for (int letter; (letter = std::fgetc(file)) != EOF;) text += static_cast<char>(letter);
   std::fclose(file);

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 BUILD = Path("build")
+LINT = BUILD / "lint"
 
 
 def run(*command: str) -> bool:
@@ -22,18 +24,42 @@ def project_files() -> list[str]:
     return [name for name in listing.splitlines() if Path(name).is_file()]
 
 
+def flags_outside_build(source: str) -> list[str]:
+    """For what nvcc or a custom command compiles, and Meson therefore does not list."""
+    if source.endswith(".hip"):
+        return ["-xhip", "--cuda-device-only", "--offload-arch=gfx1100", "-nogpuinc", "-nogpulib"]
+    if source.startswith("src/"):
+        return ["--target=amdgcn-amd-amdhsa", "-nogpulib", "-ffreestanding", "-Isrc"]
+    include = subprocess.check_output(["pkg-config", "--variable=includedir", "cuda-13.0"], text=True).strip()
+    headers = ["-isystem", include, "-isystem", f"{include}/cccl"]
+    if not source.endswith(".cu"):
+        return headers
+    # clang's own CUDA header includes this one of cuRAND's, which nothing here needs.
+    (LINT / "curand_mtgp32_kernel.h").touch()
+    cuda = ["-xcuda", "--cuda-host-only", f"--cuda-path={Path(include).parent}", "-nocudalib"]
+    # clang's CUDA headers are older than the toolkit, and lack one intrinsic.
+    return [*cuda, "-Wno-unknown-cuda-version", "-D__tanhf=tanhf", *headers, "-idirafter", str(LINT)]
+
+
 def tidy(sources: list[str]) -> bool:
     """Checks each source as the build compiles it, and with that the headers that it includes."""
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     by_source = {os.path.relpath(Path(entry["directory"], entry["file"])): entry for entry in entries}
-    built = [by_source[source] for source in sources if source in by_source]
     # Compiling first makes the precompiled and generated headers, and holds the source to the compiler's warnings.
-    if built and not run("ninja", "-C", str(BUILD), *(entry["output"] for entry in built)):
+    objects = [by_source[source]["output"] for source in sources if source in by_source]
+    if objects and not run("ninja", "-C", str(BUILD), *objects):
         return False
-    checked = [source for source in sources if source in by_source and source.endswith(".cpp")]
-    commands = [["clang-tidy", "--quiet", "-p", str(BUILD), source] for source in checked]
+
+    LINT.mkdir(exist_ok=True)
+    compiler = next(word for word in shlex.split(entries[0]["command"]) if Path(word).name != "ccache")
+    checked = [source for source in sources if not source.endswith((".h", ".cuh"))]
+    for source in checked:
+        if source not in by_source:
+            arguments = [compiler, "-std=c++20", *flags_outside_build(source), "-c", source]
+            entries.append({"directory": os.getcwd(), "file": source, "arguments": arguments})
+    (LINT / "compile_commands.json").write_text(json.dumps(entries))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return all(list(pool.map(lambda command: run(*command), commands)))
+        return all(list(pool.map(lambda source: run("clang-tidy", "--quiet", "-p", str(LINT), source), checked)))
 
 
 def main() -> int:

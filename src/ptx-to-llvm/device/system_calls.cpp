@@ -161,8 +161,8 @@ extern "C" {
   return count;
 }
 
-[[clang::noinline]] void cuvee___assertfail(Word expression, Word file, unsigned line, Word function,
-                                            Word /*char_size*/) {
+[[clang::noinline]] void cuvee_assertfail(Word expression, Word file, unsigned line, Word function,
+                                          Word /*char_size*/) {
   __atomic_fetch_add(&hidden_pointer<MessageRing>(kPrintfBuffer)->assertions, 1, __ATOMIC_RELEASE);
   send(MessageKind::assertion, [&](RecordWriter& record) {
     record.string(reinterpret_cast<const char*>(file));
