@@ -38,7 +38,8 @@ struct Relocation {
   bool operator==(const Relocation&) const = default;
 };
 
-enum class VariableSpace : std::uint8_t { global, constant };
+// The last two are texture and surface references, which each hold an abi::Image.
+enum class VariableSpace : std::uint8_t { global, constant, texture, surface };
 
 // libcuda allocates a PTX module's variables. A code object holds its own, so it has no initial bytes or relocations
 // here, and the HSA loader gives their addresses.

@@ -79,7 +79,11 @@ void Lowering::write_all(std::size_t index, llvm::ArrayRef<Value*> values) {
 }
 
 Value* Lowering::address_of(const ptx::Variable& variable) {
-  if (ptx::is_opaque(variable.type)) refuse("cuvee does not implement texture, sampler and surface references");
+  const bool is_plain_reference = variable.owner == ptx::Variable::Owner::module && variable.fields.empty() &&
+                                  !variable.is_array && variable.type != ptx::Type::samplerref;
+  if (ptx::is_opaque(variable.type) && !is_plain_reference) {
+    refuse("cuvee does not implement samplers, or references that are parameters, arrays or have an initialiser");
+  }
   if (variable.owner == ptx::Variable::Owner::module) {
     if (variable.space == ptx::Space::local) refuse("cuvee does not implement .local variables outside functions");
     if (variable.is_extern() && variable.space != ptx::Space::shared) {

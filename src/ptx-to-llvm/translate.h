@@ -18,6 +18,9 @@ struct Options {
   const GpuTarget& target;
 };
 
+// A texture or surface reference takes more than PTX says: it holds an abi::Image.
+std::uint64_t size_in_memory(const ptx::Variable& variable);
+
 // One kernel and the functions that it reaches, ready for LLVM's standard AMDGPU pipeline. The kernel keeps its name
 // and its parameters' offsets. The module's .global and .const variables are undefined symbols under their own names.
 // Throws not_found, invalid_ptx, or unsupported with the place, the instruction and the reason.

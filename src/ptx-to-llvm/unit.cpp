@@ -3,7 +3,9 @@
 #include <llvm/IR/Constants.h>
 
 #include "ptx-to-llvm/denormals.h"
+#include "ptx-to-llvm/translate.h"
 #include "support/format.h"
+#include "support/texture_abi.h"
 
 namespace cuvee::translate {
 namespace {
@@ -124,8 +126,8 @@ llvm::GlobalVariable* Unit::variable(const ptx::Variable& variable) {
   llvm::GlobalVariable*& known = variables_[&variable];
   if (known == nullptr) {
     const unsigned space = shared ? kShared : variable.space == ptx::Space::constant ? kConstant : kGlobal;
-    known = add_variable(ir_, (shared ? "shared." : "") + llvm::Twine(variable.name), variable.size, variable.alignment,
-                         space, shared);
+    known = add_variable(ir_, (shared ? "shared." : "") + llvm::Twine(variable.name), size_in_memory(variable),
+                         variable.alignment, space, shared);
   }
   return known;
 }
@@ -138,6 +140,10 @@ llvm::GlobalVariable* Unit::dynamic_shared(unsigned alignment) {
   if (variable == nullptr) variable = add_variable(ir_, kName, 0, 16, kShared, false);
   variable->setAlignment(std::max(*variable->getAlign(), llvm::Align(alignment)));
   return variable;
+}
+
+std::uint64_t size_in_memory(const ptx::Variable& variable) {
+  return ptx::is_opaque(variable.type) ? sizeof(abi::Image) : variable.size;
 }
 
 llvm::GlobalVariable* own_shared(llvm::Module& ir, llvm::StringRef name, std::uint64_t bytes, unsigned alignment) {

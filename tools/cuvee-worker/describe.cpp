@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cuvee-worker/tasks.h"
+#include "ptx-to-llvm/translate.h"
 #include "support/error.h"
 
 namespace cuvee::worker {
@@ -25,11 +26,17 @@ jit::KernelDescription describe_kernel(const ptx::Function& function) {
   return kernel;
 }
 
+jit::VariableSpace space_of(const ptx::Variable& variable) {
+  if (variable.type == ptx::Type::texref) return jit::VariableSpace::texture;
+  if (variable.type == ptx::Type::surfref) return jit::VariableSpace::surface;
+  return variable.space == ptx::Space::constant ? jit::VariableSpace::constant : jit::VariableSpace::global;
+}
+
 jit::VariableDescription describe_variable(const ptx::Module& module, const ptx::Variable& variable) {
   jit::VariableDescription description{
       .name = std::string(variable.name),
-      .space = variable.space == ptx::Space::constant ? jit::VariableSpace::constant : jit::VariableSpace::global,
-      .size = variable.size,
+      .space = space_of(variable),
+      .size = translate::size_in_memory(variable),
       .alignment = variable.alignment,
       .managed = variable.is_managed,
       .initial_bytes = variable.initializer,
@@ -83,7 +90,7 @@ jit::ModuleDescription describe_code_object(const codegen::CodeObjectInfo& info)
 
 bool is_defined_in_memory(const ptx::Variable& variable) {
   return (variable.space == ptx::Space::global || variable.space == ptx::Space::constant) && !variable.is_extern() &&
-         !ptx::is_opaque(variable.type);
+         variable.type != ptx::Type::samplerref;
 }
 
 jit::ModuleDescription describe(const LoadedModule& module) {

@@ -15,6 +15,7 @@
 #include "amdgpu-codegen/link.h"
 #include "cuvee-worker/tasks.h"
 #include "cuvee-worker/unit.h"
+#include "ptx-to-llvm/translate.h"
 #include "support/error.h"
 
 namespace cuvee::worker {
@@ -74,7 +75,7 @@ class VariableWriter {
           llvm::ConstantInt::getSigned(llvm::Type::getInt64Ty(context_), relocation.addend)));
       next += kAddressSize;
     }
-    add_bytes_until(variable.size);
+    add_bytes_until(translate::size_in_memory(variable));
     return llvm::ConstantStruct::getAnon(context_, fields, /*Packed=*/true);
   }
 

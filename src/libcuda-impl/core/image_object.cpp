@@ -152,13 +152,18 @@ Entry& entry_of(std::uint64_t object, Kind kind) {
 
 }  // namespace
 
-std::uint64_t create(const std::shared_ptr<Context>& context, const ImageSource& source) {
+Image describe(const ImageSource& source) {
   Image image = describe_resource(source);
   if (source.sampler) {
     add_sampler(image, *source.sampler, source.resource.resType);
   } else {
     require(source.resource.resType == CU_RESOURCE_TYPE_ARRAY);
   }
+  return image;
+}
+
+std::uint64_t create(const std::shared_ptr<Context>& context, const ImageSource& source) {
+  const Image image = describe(source);
   const AllocationPtr memory = address_space().allocate(context, MemoryKind::device, sizeof image);
   upload(*context, memory->address, std::as_bytes(std::span(&image, 1)));
   const std::lock_guard lock(table().mutex);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "libcuda-impl/cuda_api.h"
+#include "support/texture_abi.h"
 
 namespace cuvee::driver {
 
@@ -21,6 +22,9 @@ struct ImageSource {
 namespace image_objects {
 
 enum class Kind { texture, surface };
+
+// Throws if the source is not valid.
+abi::Image describe(const ImageSource& source);
 
 std::uint64_t create(const std::shared_ptr<Context>& context, const ImageSource& source);
 

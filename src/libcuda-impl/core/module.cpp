@@ -64,6 +64,7 @@ void Module::release() {
   {
     const std::lock_guard lock(load_mutex_);
     for (const AllocationPtr& allocation : allocations_) address_space().remove(allocation);
+    for (const auto& [address, reference] : references_) reference->retire();
   }
   if (owns_library_) library_->unload();
 }
@@ -96,6 +97,19 @@ Module::Variable Module::variable(std::string_view name) {
   const std::lock_guard lock(load_mutex_);
   load_variables();
   return {addresses_[found - description.variables.data()], found->size};
+}
+
+CUtexref Module::image_reference(std::string_view name, image_objects::Kind kind) {
+  const std::uint64_t address = variable(name).address;
+  const auto space = kind == image_objects::Kind::texture ? jit::VariableSpace::texture : jit::VariableSpace::surface;
+  require(library_->description().find_variable(name)->space == space, CUDA_ERROR_NOT_FOUND);
+  const std::lock_guard lock(load_mutex_);
+  std::shared_ptr<ImageReference>& reference = references_[address];
+  if (!reference) {
+    reference = std::make_shared<ImageReference>(kind, context_, address);
+    reference->publish();
+  }
+  return reference->handle();
 }
 
 std::shared_ptr<const hsa::Executable> Module::load_code(jit::CompiledKernel& compiled) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hsa/executable.h"
+#include "libcuda-impl/core/image_reference.h"
 #include "libcuda-impl/core/library.h"
 
 namespace cuvee::driver {
@@ -35,6 +36,7 @@ class Module : public Handled<Module, CUmodule> {
     std::size_t size;
   };
   Variable variable(std::string_view name);
+  CUtexref image_reference(std::string_view name, image_objects::Kind kind);
 
   // Loads a kernel's machine code, with the module's variables bound into it.
   std::shared_ptr<const hsa::Executable> load_code(jit::CompiledKernel& compiled);
@@ -58,6 +60,7 @@ class Module : public Handled<Module, CUmodule> {
   bool variables_loaded_ = false;
   std::vector<std::uint64_t> addresses_;  // in the order of the description's variables
   std::vector<AllocationPtr> allocations_;
+  std::map<std::uint64_t, std::shared_ptr<ImageReference>> references_;  // by address
   std::shared_ptr<const hsa::Executable> code_object_;
 };
 

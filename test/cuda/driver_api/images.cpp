@@ -121,3 +121,96 @@ TEST("images", "an object tells what it was made from, until it is destroyed") {
   CHECK(got_resource.res.array.hArray == array);
   CHECK_OK(cuSurfObjectDestroy(surface));
 }
+
+TEST("images", "kernels read a texture reference as it was at their launch, and write to a surface reference") {
+  CUmodule module = nullptr;
+  REQUIRE_OK(cuModuleLoadData(&module, R"(.version 7.0
+    .target sm_75
+    .address_size 64
+    .global .texref source;
+    .global .surfref target;
+    .entry copy(.param .f32 x, .param .u32 offset) {
+      .reg .f32 %f<5>; .reg .b32 %r;
+      ld.param.f32 %f4, [x]; ld.param.u32 %r, [offset];
+      tex.2d.v4.f32.f32 {%f0, %f1, %f2, %f3}, [source, {%f4, 0f3F000000}];
+      sust.b.1d.b32.trap [target, {%r}], {%f0};
+    }
+    .entry fetch(.param .u32 index, .param .u32 offset) {
+      .reg .f32 %f<4>; .reg .b32 %r<2>;
+      ld.param.u32 %r0, [index]; ld.param.u32 %r1, [offset];
+      tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [source, {%r0}];
+      sust.b.1d.b32.trap [target, {%r1}], {%f1};
+    })"));
+  CUfunction copy = nullptr, fetch = nullptr;
+  CUtexref source = nullptr;
+  CUsurfref target = nullptr;
+  REQUIRE_OK(cuModuleGetFunction(&copy, module, "copy"));
+  REQUIRE_OK(cuModuleGetFunction(&fetch, module, "fetch"));
+  REQUIRE_OK(cuModuleGetTexRef(&source, module, "source"));
+  REQUIRE_OK(cuModuleGetSurfRef(&target, module, "target"));
+  CUtexref wrong = nullptr;
+  CHECK_STATUS(cuModuleGetTexRef(&wrong, module, "target"), CUDA_ERROR_NOT_FOUND);
+
+  const float values[] = {10, 20, 30, 40};
+  const CUdeviceptr memory = allocate(512);
+  REQUIRE_OK(cuMemcpyHtoD(memory, values, sizeof values));
+  const CUDA_ARRAY3D_DESCRIPTOR shape{3, 0, 0, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_SURFACE_LDST};
+  CUarray results = nullptr, bound = nullptr;
+  REQUIRE_OK(cuArray3DCreate(&results, &shape));
+  CHECK_OK(cuSurfRefSetArray(target, results, 0));
+  CHECK(cuSurfRefGetArray(&bound, target) == CUDA_SUCCESS && bound == results);
+
+  const CUDA_ARRAY_DESCRIPTOR plane{4, 1, CU_AD_FORMAT_FLOAT, 1};
+  CHECK_OK(cuTexRefSetAddress2D(source, &plane, memory, 512));
+  CHECK_OK(launch(copy, {}, nullptr, 1.25F, 0));
+  CHECK_OK(cuTexRefSetFilterMode(source, CU_TR_FILTER_MODE_LINEAR));
+  CHECK_OK(launch(copy, {}, nullptr, 1.25F, 4));
+  CHECK_OK(cuTexRefSetAddress(nullptr, source, memory, sizeof values));
+  CHECK_OK(cuTexRefSetFormat(source, CU_AD_FORMAT_FLOAT, 2));
+  CHECK_OK(launch(fetch, {}, nullptr, 1, 8));
+  std::vector<float> back(3);
+  CHECK_OK(cuMemcpyAtoH(back.data(), results, 0, 12));
+  CHECK(check::same(back, {20, 17.5F, 40}));
+  CUdeviceptr address = 0;
+  CHECK(cuTexRefGetAddress(&address, source) == CUDA_SUCCESS && address == memory);
+}
+
+TEST("images", "a texture reference keeps each property") {
+  CUtexref texture = nullptr;
+  REQUIRE_OK(cuTexRefCreate(&texture));
+  CUarray array = new_array(4, 4), got_array = nullptr;
+  CHECK_STATUS(cuTexRefGetArray(&got_array, texture), CUDA_ERROR_INVALID_VALUE);
+  CHECK_OK(cuTexRefSetArray(texture, array, CU_TRSA_OVERRIDE_FORMAT));
+  CHECK(cuTexRefGetArray(&got_array, texture) == CUDA_SUCCESS && got_array == array);
+  CUarray_format format{};
+  int number = 0;
+  CHECK(cuTexRefGetFormat(&format, &number, texture) == CUDA_SUCCESS && format == CU_AD_FORMAT_UNSIGNED_INT8 &&
+        number == 4);
+
+  const CUDA_ARRAY3D_DESCRIPTOR shape{4, 4, 0, CU_AD_FORMAT_FLOAT, 1, 0};
+  CUmipmappedArray levels = nullptr, got_levels = nullptr;
+  REQUIRE_OK(cuMipmappedArrayCreate(&levels, &shape, 2));
+  CHECK_OK(cuTexRefSetMipmappedArray(texture, levels, CU_TRSA_OVERRIDE_FORMAT));
+  CHECK(cuTexRefGetMipmappedArray(&got_levels, texture) == CUDA_SUCCESS && got_levels == levels);
+
+  float colour[4] = {1, 2, 3, 4}, got[4] = {};
+  CUaddress_mode mode{};
+  CUfilter_mode filter{};
+  unsigned flags = 0;
+  CHECK_OK(cuTexRefSetAddressMode(texture, 1, CU_TR_ADDRESS_MODE_MIRROR));
+  CHECK_OK(cuTexRefSetMipmapFilterMode(texture, CU_TR_FILTER_MODE_LINEAR));
+  CHECK_OK(cuTexRefSetMipmapLevelBias(texture, 0.5F));
+  CHECK_OK(cuTexRefSetMipmapLevelClamp(texture, 0.25F, 1));
+  CHECK_OK(cuTexRefSetMaxAnisotropy(texture, 4));
+  CHECK_OK(cuTexRefSetBorderColor(texture, colour));
+  CHECK_OK(cuTexRefSetFlags(texture, CU_TRSF_NORMALIZED_COORDINATES));
+  CHECK(cuTexRefGetAddressMode(&mode, texture, 1) == CUDA_SUCCESS && mode == CU_TR_ADDRESS_MODE_MIRROR);
+  CHECK(cuTexRefGetFilterMode(&filter, texture) == CUDA_SUCCESS && filter == CU_TR_FILTER_MODE_POINT);
+  CHECK(cuTexRefGetMipmapFilterMode(&filter, texture) == CUDA_SUCCESS && filter == CU_TR_FILTER_MODE_LINEAR);
+  CHECK(cuTexRefGetMipmapLevelBias(got, texture) == CUDA_SUCCESS && got[0] == 0.5F);
+  CHECK(cuTexRefGetMipmapLevelClamp(&got[0], &got[1], texture) == CUDA_SUCCESS && got[0] == 0.25F && got[1] == 1);
+  CHECK(cuTexRefGetMaxAnisotropy(&number, texture) == CUDA_SUCCESS && number == 4);
+  CHECK(cuTexRefGetBorderColor(got, texture) == CUDA_SUCCESS && got[0] == 1 && got[3] == 4);
+  CHECK(cuTexRefGetFlags(&flags, texture) == CUDA_SUCCESS && flags == CU_TRSF_NORMALIZED_COORDINATES);
+  CHECK_OK(cuTexRefDestroy(texture));
+}
