@@ -1,4 +1,4 @@
-// The optimisations that clang runs on a HIP kernel at -O3. This file stands alone because PassBuilder.h is slow.
+// LLVM's optimisations at -O3, as for a HIP kernel. This file stands alone because PassBuilder.h is slow.
 
 #include "amdgpu-codegen/pipeline.h"
 
@@ -18,6 +18,8 @@ void run_pipeline(llvm::TargetMachine& machine, llvm::Module& module) {
 
   llvm::PipelineTuningOptions tuning;
   tuning.SLPVectorization = true;
+  // PTX's producers have unrolled what was worth it. Doing it again makes kernels spill registers.
+  tuning.LoopUnrolling = false;
   llvm::PassBuilder builder(&machine, tuning);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(call_graph);
