@@ -200,6 +200,7 @@ void interleave_lanes(llvm::Function& function) {
   if (hazards.branches.empty()) return;
   // These come first, while the blocks are as the analysis saw them.
   std::vector<Instruction*> turns;
+  turns.reserve(hazards.spin_edges.size());
   for (const auto& [latch, header] : hazards.spin_edges) {
     turns.push_back(llvm::SplitBlockPredecessors(header, {latch}, ".turn")->getTerminator());
   }

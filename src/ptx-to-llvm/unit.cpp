@@ -101,8 +101,8 @@ llvm::Function* Unit::declare_kernel() {
 }
 
 llvm::Function* Unit::declare_device_function(const ptx::Function& function) {
-  std::vector<llvm::Type*> params;
-  std::vector<llvm::Type*> results;
+  llvm::SmallVector<llvm::Type*> params;
+  llvm::SmallVector<llvm::Type*> results;
   for (const ptx::Variable& param : function.params) params.push_back(passed_type(param));
   for (const ptx::Variable& result : function.returns) results.push_back(passed_type(result));
   if (uses_alloca_) params.push_back(llvm::Type::getInt32Ty(ir_.getContext()));

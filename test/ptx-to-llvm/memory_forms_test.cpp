@@ -246,9 +246,7 @@ FloatFormat format_of(Type type) {
 }
 
 // Of an element, from the bytes of `c`, which a floating-point atomic does not use.
-double quarter(const Cell& cell, unsigned index) {
-  return static_cast<std::int8_t>(cell.c.bytes[index]) / 2 / 4.0;
-}  // NOLINT(bugprone-integer-division)
+double quarter(const Cell& cell, unsigned index) { return (static_cast<std::int8_t>(cell.c.bytes[index]) >> 1) / 4.0; }
 
 std::uint64_t integer_atomic(const Form& form, std::uint64_t r, std::uint64_t s, std::uint64_t t) {
   const unsigned size = ptx::byte_size(form.type());

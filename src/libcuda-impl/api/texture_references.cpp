@@ -77,7 +77,7 @@ void cuTexRefSetMipmappedArray(CUtexref reference, CUmipmappedArray array, unsig
 void cuTexRefSetAddress_v2(size_t* offset, CUtexref reference, CUdeviceptr address, size_t size) {
   require(address == 0 || address_space().find(address) != nullptr);
   reference_from(reference)->change([&](State& state) {
-    state.resource = {CU_RESOURCE_TYPE_LINEAR, {.linear = {.devPtr = address, .sizeInBytes = size}}};
+    state.resource = {CU_RESOURCE_TYPE_LINEAR, {.linear = {address, state.format, state.channels, size}}};
     if (address == 0) state.resource.reset();
   });
   store_if_wanted(offset, 0);

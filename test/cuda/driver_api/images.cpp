@@ -21,8 +21,8 @@ CUDA_RESOURCE_DESC resource_of(CUarray array) {
 
 TEST("images", "an array keeps its shape, and an impossible shape is refused") {
   CUarray array = new_array(5, 3);
-  CUDA_ARRAY_DESCRIPTOR flat{};
-  CUDA_ARRAY3D_DESCRIPTOR shape{};
+  CUDA_ARRAY_DESCRIPTOR flat;
+  CUDA_ARRAY3D_DESCRIPTOR shape;
   CHECK_OK(cuArrayGetDescriptor(&flat, array));
   CHECK_OK(cuArray3DGetDescriptor(&shape, array));
   CHECK(flat.Width == 5 && flat.Height == 3 && flat.NumChannels == 4 && shape.Depth == 0 &&
@@ -59,9 +59,11 @@ TEST("images", "a batched copy counts in texels") {
   const Bytes bytes = random_bytes(2 * 3 * 4);
   CUarray array = new_array(5, 4);
   CUstream stream = new_stream();
-  CUDA_MEMCPY3D_BATCH_OP in{.extent = {2, 3, 1}, .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
-  in.src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {device_bytes(bytes)}}};
-  in.dst = {CU_MEMCPY_OPERAND_TYPE_ARRAY, {.array = {array, {3, 1, 0}}}};
+  CUDA_MEMCPY3D_BATCH_OP in{
+      .src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {device_bytes(bytes), 0, 0, {CU_MEM_LOCATION_TYPE_DEVICE}}}},
+      .dst = {CU_MEMCPY_OPERAND_TYPE_ARRAY, {.array = {array, {3, 1, 0}}}},
+      .extent = {2, 3, 1},
+      .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
   CHECK_OK(cuMemcpy3DBatchAsync(1, &in, 0, stream));
   CHECK_OK(cuStreamSynchronize(stream));
 
@@ -86,7 +88,7 @@ TEST("images", "each level of a mipmap is half the one before, and its layers st
   CUmipmappedArray array = nullptr;
   REQUIRE_OK(cuMipmappedArrayCreate(&array, &shape, 100));
   CUarray level = nullptr;
-  CUDA_ARRAY3D_DESCRIPTOR small{};
+  CUDA_ARRAY3D_DESCRIPTOR small;
   CHECK_OK(cuMipmappedArrayGetLevel(&level, array, 2));
   CHECK_OK(cuArray3DGetDescriptor(&small, level));
   CHECK(small.Width == 2 && small.Height == 1 && small.Depth == 2);
@@ -182,7 +184,7 @@ TEST("images", "a texture reference keeps each property") {
   CHECK_STATUS(cuTexRefGetArray(&got_array, texture), CUDA_ERROR_INVALID_VALUE);
   CHECK_OK(cuTexRefSetArray(texture, array, CU_TRSA_OVERRIDE_FORMAT));
   CHECK(cuTexRefGetArray(&got_array, texture) == CUDA_SUCCESS && got_array == array);
-  CUarray_format format{};
+  CUarray_format format = CU_AD_FORMAT_HALF;
   int number = 0;
   CHECK(cuTexRefGetFormat(&format, &number, texture) == CUDA_SUCCESS && format == CU_AD_FORMAT_UNSIGNED_INT8 &&
         number == 4);
