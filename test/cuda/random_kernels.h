@@ -64,6 +64,9 @@ INLINE T multiply_high(T a, T b) {
   return Wide(a) * Wide(b) >> kBits<T>;
 }
 
+// nvcc 13.0 folds ceil(1e30) to -2^63, so its PTX would be wrong. From 2^52 on, every double is whole.
+INLINE f64 ceiling(f64 a) { return fabs(a) < 0x1p52 ? ceil(a) : a; }
+
 // The sign and payload of a NaN differ between processors.
 template <class T>
 INLINE u64 bits(T value) {

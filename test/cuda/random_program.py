@@ -112,8 +112,9 @@ class Program:
         ]
         if type_ in REALS:
             suffix = "f" if type_ == "f32" else ""
+            functions = ["fabs", "sqrt", "floor", "ceil" if suffix else "op::ceiling", "trunc", "rint"]
             forms += [
-                lambda: f"{self.pick(['fabs', 'sqrt', 'floor', 'ceil', 'trunc', 'rint'])}{suffix}({operand()})",
+                lambda: f"{self.pick(functions)}{suffix}({operand()})",
                 lambda: self.pick([f"fma{suffix}({operand()}, {operand()}, {operand()})", f"(-{operand()})"]),
             ]
         else:
