@@ -21,22 +21,28 @@ NVCC_FLAGS = [
 ]
 
 
-def build(seeds, program, nvcc):
+def build(seeds, program, nvcc, stderr=None):
     file = program.with_suffix(".cu")
     file.write_text(source(seeds))
-    subprocess.run([*nvcc, *NVCC_FLAGS, file, "-o", program], check=True)
+    subprocess.run([*nvcc, *NVCC_FLAGS, file, "-o", program], check=True, stderr=stderr)
 
 
 def compare(seeds, args):
-    """What went wrong, or nothing."""
+    """What went wrong, and the seeds that nvcc itself fails on."""
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "random_kernels")
-        build(seeds, program, shlex.split(args.nvcc))
+        try:
+            build(seeds, program, shlex.split(args.nvcc), stderr=subprocess.DEVNULL)
+        except subprocess.CalledProcessError:
+            if len(seeds) == 1:
+                return "", seeds
+            first, second = (compare(half, args) for half in (seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]))
+            return first[0] + second[0], first[1] + second[1]
         for gpu in args.gpu or ["gfx1100"]:
             result = run([program], LD_LIBRARY_PATH=args.library.absolute(), CUVEE_SIM=gpu)
             if not result.passed or len(result.kernels) != len(seeds):
-                return f"seeds {seeds[0]} to {seeds[-1]} on {gpu}:\n{result}"
-    return ""
+                return f"seeds {seeds[0]} to {seeds[-1]} on {gpu}:\n{result}\n", []
+    return "", []
 
 
 def main():
@@ -59,14 +65,21 @@ def main():
 
     batches = [seeds[start : start + KERNELS_PER_FILE] for start in range(0, len(seeds), KERNELS_PER_FILE)]
     failures = 0
+    unbuilt = []
     with ThreadPoolExecutor(args.jobs) as pool, tqdm(total=len(seeds), unit=" kernels", disable=None) as progress:
-        for batch, failure in zip(batches, pool.map(lambda batch: compare(batch, args), batches), strict=True):
+        results = pool.map(lambda batch: compare(batch, args), batches)
+        for batch, (failure, refused) in zip(batches, results, strict=True):
+            unbuilt += refused
             progress.update(len(batch))
             if failure:
                 failures += 1
                 progress.write(failure)
-    print(f"{failures} of {len(batches)} files differ" if failures else f"all {len(seeds)} kernels match the host")
-    return 1 if failures else 0
+    if unbuilt:
+        print(f"nvcc cannot build the seeds {', '.join(map(str, unbuilt))}; --write shows why")
+    compared = len(seeds) - len(unbuilt)
+    print(f"{failures} of {len(batches)} files differ" if failures else f"all {compared} kernels match the host")
+    # nvcc crashes on about one seed in a thousand. Far more than that is no crash.
+    return 1 if failures or len(unbuilt) > len(seeds) // 100 else 0
 
 
 if __name__ == "__main__":
