@@ -43,7 +43,7 @@ class Products {
 
   Fragment input(char which) {
     Fragment fragment = declare(which);
-    for (Matrix& matrix : fragment.matrices) matrix = random_matrix(form_, which, extremes_, random());
+    for (Matrix& matrix : fragment.matrices) matrix = random_matrix(form_, which, extremes_, random_);
     Words words = space_for(fragment);
     if (which == 'a' && form_.which({Mod::sp, Mod::sp_ordered_metadata})) {
       words = make_sparse(fragment);
@@ -81,11 +81,6 @@ class Products {
   }
 
  private:
-  static std::mt19937_64& random() {
-    static std::mt19937_64 generator(1);  // NOLINT(bugprone-random-generator-seed)
-    return generator;
-  }
-
   static Words space_for(const Fragment& fragment) {
     const Matrix& matrix = fragment.matrices[0];
     return Words(fragment.matrices.size() * matrix.elements.size() * ptx::bit_size(matrix.type) / 32);
@@ -106,8 +101,8 @@ class Products {
 
   Words make_sparse(Fragment& a) {
     const unsigned selectors = (ptx::bit_size(form_.type(1)) >= 16 ? 8 : 4) / form_.operands[1].count;
-    const unsigned selector = random()() % selectors;
-    const SparseFragment sparse = prune(a.matrices[0], selector, random());
+    const unsigned selector = random_() % selectors;
+    const SparseFragment sparse = prune(a.matrices[0], selector, random_);
     const std::string metadata = batch_.registers(1, 32);
     batch_.load(metadata, batch_.place(sparse.metadata));
     a.sparsity = cuvee::format(", {}, {}", metadata.substr(1, metadata.size() - 2), selector);
@@ -117,6 +112,7 @@ class Products {
   Batch& batch_;
   const Form& form_;
   bool extremes_;
+  std::mt19937_64 random_{std::hash<std::string>{}(form_.spelling)};
   std::vector<std::array<Fragment, 4>> products_;
 };
 

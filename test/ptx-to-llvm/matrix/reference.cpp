@@ -79,8 +79,11 @@ bool float_is_right(const ptx::Form& form, const Matrix& a, const Matrix& b, Pos
   const double expected = sum;
   if (std::isnan(expected)) return std::isnan(d);
   if (form.type() == Type::f64 || std::isinf(expected)) return d == expected;
+  const double summing_error = magnitude * (a.columns + 1) * 0x1p-24;
+  // From 65520 on, a sum rounds to infinity in half precision.
+  if (form.type() == Type::f16 && std::isinf(d)) return std::copysign(1.0, d) * expected + summing_error >= 65520;
   const double last_rounding = form.type() == Type::f16 ? std::abs(expected) * 0x1p-11 + 0x1p-25 : 0;
-  return std::abs(d - expected) <= magnitude * (a.columns + 1) * 0x1p-24 + last_rounding;
+  return std::abs(d - expected) <= summing_error + last_rounding;
 }
 
 Position position_in_m8n8k4(const ptx::Form& form, char which, unsigned lane, unsigned i) {
