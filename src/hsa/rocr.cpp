@@ -66,6 +66,11 @@ void open_rocr(const std::string& path) {
   check(functions.hsa_init(), "start ROCr");
 }
 
+std::string explain_failed_start(std::string_view problem) {
+  if (!settings().simulated_gpus.empty()) return cuvee::format("cannot start the GPUs of CUVEE_SIM: {}", problem);
+  return cuvee::format("no AMD GPU to run on: {}. To try the simulated GPU, set CUVEE_SIM=gfx1100.", problem);
+}
+
 void check(hsa_status_t status, std::string_view action) {
   if (status == HSA_STATUS_SUCCESS) return;
   const char* text = nullptr;

@@ -84,6 +84,9 @@ std::vector<std::string> rocr_candidates();
 // cannot be loaded, and another Error if it cannot start.
 void open_rocr(const std::string& path);
 
+// The line for a user whose GPUs did not start because of `problem`, with what to try.
+std::string explain_failed_start(std::string_view problem);
+
 // Throws an Error that says "cannot <action>", and why.
 void check(hsa_status_t status, std::string_view action);
 

@@ -72,11 +72,7 @@ CUresult start() {
   try {
     hsa::system();
   } catch (const Error& error) {
-    if (settings().simulated_gpus.empty()) {
-      log::error("no AMD GPU to run on: {}. To try the simulated GPU, set CUVEE_SIM=gfx1100.", error.what());
-    } else {
-      log::error("cannot start the GPUs of CUVEE_SIM: {}", error.what());
-    }
+    log::error("{}", hsa::explain_failed_start(error.what()));
     return CUDA_ERROR_NO_DEVICE;
   }
   const std::vector<hsa::Gpu>& gpus = hsa::system().gpus;
