@@ -118,5 +118,7 @@ cuvee_corpus = executable(
   build_by_default: false,
 )
 
+alias_target('products', products)
+
 subdir('examples')
 subdir('test')

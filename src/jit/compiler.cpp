@@ -55,6 +55,8 @@ class Compiler::Implementation {
     Reply reply = pool_.run(request, &image);
     if (request.task == Task::compile) {
       log::debug("compiled {} for {} in {} ms", request.kernel, request.target, reply.cpu_microseconds / 1000);
+    } else if (request.task == Task::describe) {
+      log::debug("read a module in {} ms", reply.cpu_microseconds / 1000);
     }
     return reply;
   }

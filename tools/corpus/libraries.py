@@ -1,13 +1,14 @@
 """The libraries of the corpus: installs each from its package, and extracts its PTX."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+import conda
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,6 @@ LIBRARIES = {
 }
 
 
-def install(package: str, prefix: Path) -> None:
-    """Nothing in the package is run, so it needs neither its dependencies nor NVIDIA's driver."""
-    tool = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
-    if tool is None:
-        sys.exit("corpus: its libraries come from conda-forge. Install micromamba, mamba or conda.")
-    command = [tool, "create", "--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"]
-    environment = os.environ | {"CONDA_OVERRIDE_CUDA": "13.0"}
-    if subprocess.run([*command, "--prefix", str(prefix), package], env=environment, check=False).returncode != 0:
-        sys.exit(f"corpus: cannot install {package}")
-
-
 def kernels_by_module(name: str, corpus: Path, tool: Path) -> dict[str, list[str]]:
     """The kernels of each PTX file in CORPUS/NAME, which is filled first if need be."""
     folder = corpus / name
@@ -48,7 +38,10 @@ def kernels_by_module(name: str, corpus: Path, tool: Path) -> dict[str, list[str
         print(f"corpus: extracting {name} from {library.package}", file=sys.stderr)
         prefix = corpus / "package"
         shutil.rmtree(prefix, ignore_errors=True)
-        install(library.package, prefix)
+        try:
+            conda.install([library.package], prefix, dependencies=False)  # Nothing in the package is run.
+        except conda.InstallError as error:
+            sys.exit(f"corpus: {error}")
         folder.mkdir(parents=True, exist_ok=True)
         subprocess.run([tool, "extract", next(prefix.rglob(library.file_pattern)), folder], check=True)
         shutil.rmtree(prefix)
