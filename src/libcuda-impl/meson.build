@@ -41,6 +41,7 @@ api_sources = files(
   'api/arguments.cpp',
   'api/call.cpp',
   'api/capture.cpp',
+  'api/claimed_capability.cpp',
   'api/context.cpp',
   'api/device.cpp',
   'api/export_tables.cpp',

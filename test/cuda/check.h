@@ -57,7 +57,7 @@ std::vector<T> random_values(std::size_t count, double low, double high) {
   return values;
 }
 
-#ifdef __CUDACC__
+#ifdef __CUDA_RUNTIME_H__
 
 // Device memory, which a kernel takes as a pointer.
 template <class T>

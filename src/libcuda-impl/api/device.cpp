@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "libcuda-impl/api/arguments.h"
+#include "libcuda-impl/api/claimed_capability.h"
 #include "support/format.h"
 
 namespace cuvee::api {
@@ -33,11 +34,13 @@ void cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) { out(bytes) = device_a
 
 void cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   out(value) = device_at(device).attribute(attribute);
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = claimed_capability() / 10;
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) *value = claimed_capability() % 10;
 }
 
 void cuDeviceComputeCapability(int* major, int* minor, CUdevice device) {
-  out(major) = device_at(device).attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-  out(minor) = device_at(device).attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  api::cuDeviceGetAttribute(major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+  api::cuDeviceGetAttribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
 }
 
 void cuDeviceGetProperties(CUdevprop* properties, CUdevice ordinal) {

@@ -112,7 +112,8 @@ std::shared_ptr<Stream> Context::service_stream() const { return live_stream(ser
 
 std::size_t Context::limit(CUlimit limit) const {
   require(limit >= 0 && limit < CU_LIMIT_MAX);
-  if (limit == CU_LIMIT_PERSISTING_L2_CACHE_SIZE) return 0;
+  // cuBLAS asks whether the context is shared with graphics, and reads junk if that fails.
+  if (limit == CU_LIMIT_PERSISTING_L2_CACHE_SIZE || limit == CU_LIMIT_CIG_ENABLED) return 0;
   require(static_cast<std::size_t>(limit) < limits_.size(), CUDA_ERROR_UNSUPPORTED_LIMIT);
   return limits_[limit].load(std::memory_order_relaxed);
 }

@@ -150,6 +150,8 @@ TEST("contexts", "limits and preferences are kept") {
   CHECK_OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096));
   CHECK_OK(cuCtxGetLimit(&size, CU_LIMIT_STACK_SIZE));
   CHECK(size == 4096);
+  CHECK_OK(cuCtxGetLimit(&size, CU_LIMIT_CIG_ENABLED));
+  CHECK(size == 0);
   CUfunc_cache cache{};
   CHECK_OK(cuCtxSetCacheConfig(CU_FUNC_CACHE_PREFER_L1));
   CHECK_OK(cuCtxGetCacheConfig(&cache));
