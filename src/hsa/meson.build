@@ -5,6 +5,7 @@ isolate_rocr = files('isolate_rocr.py')
 
 hsa_lib = static_library(
   'hsa',
+  'address_range.cpp',
   'executable.cpp',
   'memory.cpp',
   'queue.cpp',

@@ -12,10 +12,6 @@ bool has_virtual_memory() {
   return supported;
 }
 
-AddressRange::AddressRange(std::size_t size, std::size_t alignment, std::uint64_t wish) : size_(size) {
-  check(rocr().hsa_amd_vmem_address_reserve_align(&start_, size, wish, alignment, 0), "reserve addresses");
-}
-
 PhysicalMemory::PhysicalMemory(const Gpu& gpu, std::size_t size) {
   if (rocr().hsa_amd_vmem_handle_create(gpu.memory, size, MEMORY_TYPE_PINNED, 0, &handle_) != HSA_STATUS_SUCCESS) {
     fail(ErrorKind::out_of_memory, "cannot allocate {} bytes", size);

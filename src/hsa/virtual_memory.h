@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "hsa/address_range.h"
 #include "hsa/system.h"
 
 // Addresses and device memory that are had separately, and joined by a mapping. Sizes are whole pages.
@@ -10,22 +11,6 @@ namespace cuvee::hsa {
 
 // Nothing else here may be used without it.
 bool has_virtual_memory();
-
-class AddressRange {
- public:
-  // It starts at `wish` if that is free.
-  AddressRange(std::size_t size, std::size_t alignment, std::uint64_t wish);
-  ~AddressRange() { rocr().hsa_amd_vmem_address_free(start_, size_); }
-  AddressRange(const AddressRange&) = delete;
-  AddressRange& operator=(const AddressRange&) = delete;
-
-  std::uint64_t address() const { return reinterpret_cast<std::uint64_t>(start_); }
-  std::size_t size() const { return size_; }
-
- private:
-  void* start_ = nullptr;
-  std::size_t size_;
-};
 
 class PhysicalMemory {
  public:
@@ -40,7 +25,7 @@ class PhysicalMemory {
   hsa_amd_vmem_alloc_handle_t handle_{};
 };
 
-// No GPU can touch it until it is given access. The memory and the range must outlive it.
+// No GPU can touch it until it is given access. The memory and an AddressRange::Part must outlive it.
 class Mapping {
  public:
   Mapping(std::uint64_t address, std::size_t size, const PhysicalMemory& memory);

@@ -77,7 +77,7 @@ void VirtualMemory::map(std::uint64_t address, std::size_t size, std::shared_ptr
   const std::lock_guard lock(mutex_);
   const auto after = ranges_.upper_bound(address);
   require(after != ranges_.begin());
-  const hsa::AddressRange& range = *std::prev(after)->second;
+  hsa::AddressRange& range = *std::prev(after)->second;
   require(address + size <= range.address() + range.size() && !any_mapped(address, size));
 
   auto allocation = std::make_shared<Allocation>();
@@ -86,8 +86,9 @@ void VirtualMemory::map(std::uint64_t address, std::size_t size, std::shared_ptr
   allocation->size = size;
   allocation->device = &physical->device_;
   allocation->access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  auto addresses = std::make_unique<hsa::AddressRange::Part>(range, address, size);
   auto mapping = std::make_unique<hsa::Mapping>(address, size, physical->memory_);
-  mappings_[address] = {std::move(physical), std::move(mapping), allocation};
+  mappings_[address] = {std::move(physical), std::move(addresses), std::move(mapping), allocation};
   address_space().add(allocation);
 }
 

@@ -53,6 +53,7 @@ class VirtualMemory {
  private:
   struct Mapped {
     std::shared_ptr<PhysicalAllocation> physical;
+    std::unique_ptr<hsa::AddressRange::Part> addresses;
     std::unique_ptr<hsa::Mapping> mapping;
     AllocationPtr allocation;
     std::map<const Device*, CUmemAccess_flags> access;

@@ -214,3 +214,25 @@ TEST("allocators", "a reserved range grows by mappings, and memory keeps its con
   CHECK_OK(cuMemRelease(handle));
   CHECK_OK(cuMemAddressFree(base, 4 * granule));
 }
+
+TEST("allocators", "a range may be far larger than the machine's memory") {
+  const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = device_0};
+  const size_t size = size_t{1} << 40, alignment = size_t{1} << 30;
+  size_t granule = 0;
+  CUdeviceptr base = 0;
+  CUmemGenericAllocationHandle handle = 0;
+  CHECK_OK(cuMemGetAllocationGranularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+  REQUIRE_OK(cuMemAddressReserve(&base, size, alignment, 0, 0));
+  CHECK(base % alignment == 0);
+  REQUIRE_OK(cuMemCreate(&handle, 2 * granule, &properties, 0));
+  for (const CUdeviceptr address : {base, base + granule, base + size - 2 * granule}) {
+    REQUIRE_OK(cuMemMap(address, 2 * granule, 0, handle, 0));
+    CHECK_OK(cuMemSetAccess(address, 2 * granule, &kReadWrite, 1));
+    if (address == base) CHECK_OK(launch("store", nullptr, address + granule, 82));
+    CHECK_OK(cuCtxSynchronize());
+    CHECK(read_int(address + granule) == 82);
+    CHECK_OK(cuMemUnmap(address, 2 * granule));
+  }
+  CHECK_OK(cuMemRelease(handle));
+  CHECK_OK(cuMemAddressFree(base, size));
+}
