@@ -27,6 +27,8 @@ dependencies:
   - cli11
   - nlohmann_json
   - cuda-driver-dev
+  - cuda-nvrtc-dev
+  - libnvjitlink-dev=13.0
   # Tests and examples
   - catch2
   - libpng

@@ -87,6 +87,46 @@ libcuda_link = custom_target(
 )
 install_symlink('libcuda.so', pointing_to: 'libcuda.so.1', install_dir: private_dir)
 
+# The layer that gives programs PTX when they ask NVRTC or nvJitLink for a cubin.
+rtc_linked = shared_module(
+  'rtc-linked',
+  nvrtc_sources,
+  nvjitlink_sources,
+  cpp_pch: 'src/pch/std.h',
+  link_args: [guest_link_args, '-Wl,--no-undefined', '-Wl,-soname,libcuvee-rtc.so', '-Wl,--version-script=' + rtc_exports],
+  link_depends: rtc_exports,
+  dependencies: [jit_dep, nvrtc_headers, nvjitlink_headers],
+)
+
+foreach name, linked : {'libcuvee-rtc.so': rtc_linked, 'libcuvee-loader-x86_64.so': loader_linked}
+  products += custom_target(
+    input: linked,
+    output: name,
+    command: [patchelf, '--remove-rpath', '--output', '@OUTPUT@', '@INPUT@'],
+    install: true,
+    install_dir: private_dir,
+  )
+endforeach
+
+# `cuvee run` names the loader's hook with ${PLATFORM}, which each process's dynamic linker fills in.
+foreach platform : ['haswell', 'xeon_phi']
+  name = f'libcuvee-loader-@platform@.so'
+  products += custom_target(
+    output: name,
+    command: ['ln', '-sf', 'libcuvee-loader-x86_64.so', '@OUTPUT@'],
+    depends: loader_linked,
+    build_by_default: true,
+  )
+  install_symlink(name, pointing_to: 'libcuvee-loader-x86_64.so', install_dir: private_dir)
+endforeach
+products += custom_target(
+  input: loader_32_source,
+  output: 'libcuvee-loader-i686.so',
+  command: [cpp.cmd_array(), '-m32', '-shared', '-fPIC', '-nostdlib', '-fuse-ld=lld', '@INPUT@', '-o', '@OUTPUT@'],
+  install: true,
+  install_dir: private_dir,
+)
+
 # The ROCr for machines that have none.
 private_rocr = custom_target(
   input: rocr_library,

@@ -4,43 +4,14 @@
 #include <cstring>
 #include <tuple>
 
+#include "fatbin/layout.h"
 #include "support/error.h"
 
 namespace cuvee::fatbin {
 namespace {
 
-constexpr std::string_view kMagic = "\x50\xED\x55\xBA";
-constexpr std::string_view kWrapperMagic = "\xB1\x43\x62\x46";
-
-constexpr std::uint64_t kLz4 = 0x2000;
-constexpr std::uint64_t kZstd = 0x8000;
-constexpr std::uint64_t kArchitectureSpecific = 0x100000;
-constexpr std::uint64_t kFamilySpecific = 0x200000;
-
 // Far above any real fatbinary. A header in memory has nothing else to be checked against.
 constexpr std::uint64_t kMaxSize = std::uint64_t{16} << 30;
-
-struct Header {
-  std::uint32_t magic;
-  std::uint16_t version;
-  std::uint16_t header_size;
-  std::uint64_t entries_size;
-};
-
-struct EntryHeader {
-  std::uint16_t kind;
-  std::uint16_t version;
-  std::uint32_t header_size;
-  std::uint64_t payload_size;  // with padding
-  std::uint32_t compressed_size;
-  std::uint32_t options_offset;
-  std::uint16_t minor, major;
-  std::uint32_t architecture;
-  std::uint32_t name_offset, name_size;
-  std::uint64_t flags;
-  std::uint64_t reserved;
-  std::uint64_t unpacked_size;
-};
 
 struct RawWrapper {
   std::uint32_t magic;

@@ -107,6 +107,12 @@ ModuleDescription Compiler::describe(const Image& image) {
   }
 }
 
+std::string Compiler::linked_ptx(const Image& image) {
+  image.require_code();
+  if (image.kind() != ImageKind::ptx) fail(ErrorKind::invalid_image, "{} is not PTX.", image.origin());
+  return implementation_->answer({.task = Task::link}, image);
+}
+
 CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, const GpuTarget& target) {
   image.require_code(kernel);
   Request request{.task = Task::compile, .kernel = std::string(kernel), .target = std::string(target.name)};

@@ -32,6 +32,9 @@ class Compiler {
   // Throws no_ptx, invalid_image or invalid_ptx.
   ModuleDescription describe(const Image& image);
 
+  // The image's PTX, unpacked and linked into one module. Throws as describe() does.
+  std::string linked_ptx(const Image& image);
+
   // Throws as describe() does, and: not_found for an unknown kernel, unsupported for PTX that cuvee cannot translate,
   // no_ptx for another GPU's code object, and internal if the worker crashed. A failure concerns that kernel alone.
   CompiledKernel compile(const Image& image, std::string_view kernel, const GpuTarget& target);

@@ -26,6 +26,8 @@ enum class Task : std::uint8_t {
   compile_piece,  // gives one kernel, in a form that only `join` reads
   join,           // gives the file that holds `inputs`
   assemble,       // gives the code object of the assembly text in `inputs`
+
+  link,  // gives the text of the one PTX module that the image's parts make
 };
 
 enum class Output : std::uint8_t { unoptimized_ir, ir, assembly, code_object };

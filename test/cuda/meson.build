@@ -83,6 +83,33 @@ foreach name, row : cuda_programs
   endforeach
 endforeach
 
+runtime_compilation_inputs = []
+foreach suffix, flags : {
+  'o': ['-dc', '-arch=sm_86'],
+  'a': ['-lib', '-rdc=true', '-arch=sm_86'],
+  'fatbin': ['-fatbin', '-rdc=true', '-gencode=arch=compute_86,code=lto_86'],
+}
+  runtime_compilation_inputs += custom_target(
+    input: 'runtime_compilation_library.cu',
+    output: 'runtime_compilation_library.' + suffix,
+    command: [nvcc, flags, '@INPUT@', '-o', '@OUTPUT@'],
+  )
+endforeach
+runtime_compilation = custom_target(
+  input: 'runtime_compilation.cpp',
+  output: 'runtime_compilation',
+  depfile: 'runtime_compilation.d',
+  command: [nvcc_command, '--cudart=none', '-lcuda', '-lnvrtc', '-lnvJitLink'],
+)
+test(
+  'runtime_compilation',
+  python,
+  args: [cuda_runner, '--gpu', 'gfx1100', '--cuvee-run', runtime_compilation],
+  depends: [products, runtime_compilation_inputs],
+  suite: 'cuda',
+  timeout: 1000,
+)
+
 test(
   'scenarios',
   python,

@@ -54,10 +54,13 @@ def main():
     parser.add_argument("--library", required=True, help="the folder that holds libcuda.so.1")
     parser.add_argument("--gpu", required=True, help="the value of CUVEE_SIM")
     parser.add_argument("--no-kernels", action="store_true", help="the program launches none")
+    parser.add_argument("--cuvee-run", action="store_true", help="use `cuvee run`, and not only LD_LIBRARY_PATH")
     parser.add_argument("program")
     parser.add_argument("arguments", nargs="*")
     args = parser.parse_args()
     command = [os.path.abspath(args.program), *args.arguments]
+    if args.cuvee_run:
+        command = [os.path.abspath(Path(args.library, "cuvee")), "run", *command]
     result = run(command, LD_LIBRARY_PATH=os.path.abspath(args.library), CUVEE_SIM=args.gpu)
     print(result)
     return 0 if result.passed and (result.kernels or args.no_kernels) else 1

@@ -93,6 +93,11 @@ bool is_defined_in_memory(const ptx::Variable& variable) {
          variable.type != ptx::Type::samplerref;
 }
 
+std::string linked_text(const LoadedModule& module) {
+  if (module.is_text) module.ptx.value().check();
+  return std::string(module.ptx.value().text());
+}
+
 jit::ModuleDescription describe(const LoadedModule& module) {
   if (module.ptx && module.is_text) module.ptx->check();
   jit::ModuleDescription description =

@@ -13,6 +13,7 @@ jit::CompiledKernel compile(const LoadedModule& module, const jit::Request& requ
 std::string compile_piece(const LoadedModule& module, const jit::Request& request);
 std::string join(const LoadedModule& module, const jit::Request& request);
 std::string assemble(const jit::Request& request);
+std::string linked_text(const LoadedModule& module);
 
 // Whether it is memory that the module brings with it, and not a texture, shared memory or another module's.
 bool is_defined_in_memory(const ptx::Variable& variable);

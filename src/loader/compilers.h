@@ -1,0 +1,13 @@
+#pragma once
+
+#include <link.h>
+
+namespace cuvee::loader {
+
+// Sends some calls of an NVRTC or nvJitLink, which has been mapped but not yet bound to, to libcuvee-rtc.so.
+void put_layer_over(const link_map& library);
+
+// For any library that is being unloaded.
+void forget(const link_map& library);
+
+}  // namespace cuvee::loader
