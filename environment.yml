@@ -1,4 +1,4 @@
-# Everything that building, testing and linting cuvee needs. `./dev` makes this environment.
+# Everything that building, testing and linting cuvee needs. `./dev` makes this environment, and adds cuda-nvml-dev.
 name: cuvee
 channels:
   - conda-forge

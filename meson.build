@@ -98,26 +98,37 @@ rtc_linked = shared_module(
   dependencies: [jit_dep, nvrtc_headers, nvjitlink_headers],
 )
 
-foreach name, linked : {'libcuvee-rtc.so': rtc_linked, 'libcuvee-loader-x86_64.so': loader_linked}
-  products += custom_target(
+renamed = {}
+foreach name, linked : {
+  'libcuvee-rtc.so': rtc_linked,
+  'libcuvee-loader-x86_64.so': loader_linked,
+  'libnvidia-ml.so.1': nvml_linked,
+  'cuvee-nvml-probe': nvml_probe_linked,
+}
+  product = custom_target(
     input: linked,
     output: name,
     command: [patchelf, '--remove-rpath', '--output', '@OUTPUT@', '@INPUT@'],
     install: true,
     install_dir: private_dir,
   )
+  products += product
+  renamed += {name: product}
 endforeach
 
 # `cuvee run` names the loader's hook with ${PLATFORM}, which each process's dynamic linker fills in.
-foreach platform : ['haswell', 'xeon_phi']
-  name = f'libcuvee-loader-@platform@.so'
+foreach name, target : {
+  'libnvidia-ml.so': 'libnvidia-ml.so.1',
+  'libcuvee-loader-haswell.so': 'libcuvee-loader-x86_64.so',
+  'libcuvee-loader-xeon_phi.so': 'libcuvee-loader-x86_64.so',
+}
   products += custom_target(
     output: name,
-    command: ['ln', '-sf', 'libcuvee-loader-x86_64.so', '@OUTPUT@'],
-    depends: loader_linked,
+    command: ['ln', '-sf', target, '@OUTPUT@'],
+    depends: renamed[target],
     build_by_default: true,
   )
-  install_symlink(name, pointing_to: 'libcuvee-loader-x86_64.so', install_dir: private_dir)
+  install_symlink(name, pointing_to: target, install_dir: private_dir)
 endforeach
 products += custom_target(
   input: loader_32_source,
