@@ -1,4 +1,4 @@
-// LLVM's own code generation, with one pass added (repair_copies.cpp), one dropped and one replaced.
+// LLVM's own code generation, with the passes of back_end.h added, slow ones dropped and one replaced.
 //
 // StructurizeCFG in LLVM 22 hoists an instruction that costs nothing out of an else block, and then gives some lanes
 // the wrong value if the branches are nested (llvm-project pull request 183792). No option turns that off. So the same
@@ -12,6 +12,7 @@
 #include <llvm/Analysis/TargetTransformInfoImpl.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
 #include <llvm/IR/PassInstrumentation.h>
 #include <llvm/PassInfo.h>
 #include <llvm/PassRegistry.h>
@@ -20,6 +21,8 @@
 
 namespace cuvee::codegen {
 namespace {
+
+constexpr std::size_t kHugeFunction = 2000;  // blocks
 
 struct NothingIsFree : llvm::TargetTransformInfoImplBase {
   explicit NothingIsFree(const llvm::DataLayout& layout) : TargetTransformInfoImplBase(layout) {}
@@ -56,13 +59,20 @@ class StructurizeWithoutHoisting : public llvm::FunctionPass {
 };
 
 struct Passes : llvm::legacy::PassManager {
+  bool has_huge_function = false;
   bool has_replaced = false;
+
+  bool is_too_slow(llvm::StringRef name) const {
+    // Its time grows far faster than a chain of multiplications does, and it saves 0.1% of shipped kernels' code.
+    if (name == "slsr") return true;
+    // It saves registers in else branches, and takes many minutes over thousands of them.
+    return name == "si-opt-vgpr-liverange" && has_huge_function;
+  }
 
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
     const llvm::StringRef name = info == nullptr ? "" : info->getPassArgument();
-    // Its time grows far faster than a chain of multiplications does, and it saves 0.1% of shipped kernels' code.
-    if (name == "slsr") {
+    if (is_too_slow(name)) {
       delete pass;
       return;
     }
@@ -71,6 +81,9 @@ struct Passes : llvm::legacy::PassManager {
       pass = new StructurizeWithoutHoisting;
       has_replaced = true;
     }
+    // The first scheduler also keeps the number of live registers down, for which it must see further.
+    if (name == "machine-scheduler") PassManager::add(create_bound_scheduling_regions(800));
+    if (name == "postmisched") PassManager::add(create_bound_scheduling_regions(300));
     PassManager::add(pass);
     if (name == "si-lower-sgpr-spills") PassManager::add(create_keep_spill_lanes());
     if (name == "prologepilog") PassManager::add(create_repair_copies());
@@ -84,6 +97,7 @@ void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::Code
   // Each time, because lld resets LLVM's options when it links.
   never_spill_spill_lanes();
   Passes passes;
+  passes.has_huge_function = llvm::any_of(module, [](const llvm::Function& f) { return f.size() > kHugeFunction; });
   if (machine.addPassesToEmitFile(passes, output, nullptr, type) || !passes.has_replaced) {
     llvm::reportFatalInternalError("its back end lacks a pass that cuvee expects");
   }

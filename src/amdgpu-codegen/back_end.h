@@ -14,6 +14,8 @@ namespace cuvee::codegen {
 void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type,
                   llvm::raw_pwrite_stream& output);
 
+llvm::Pass* create_bound_scheduling_regions(unsigned size);
+
 llvm::Pass* create_keep_spill_lanes();
 void never_spill_spill_lanes();
 

@@ -15,6 +15,7 @@ amdgpu_codegen_dep = declare_dependency(
     'assembler.cpp',
     'avoid_wrong_folds.cpp',
     'back_end.cpp',
+    'bound_scheduling_regions.cpp',
     'carry_fold.cpp',
     'code_object.cpp',
     'codegen.cpp',
