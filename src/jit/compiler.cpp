@@ -90,6 +90,7 @@ Compiler::Options Compiler::Options::from_settings() {
       .cache_size = settings().cache_size,
       .dump_dir = settings().dump_dir,
       .max_workers = available_cores(),
+      .lanes = settings().lanes,
   };
 }
 
@@ -116,6 +117,7 @@ std::string Compiler::linked_ptx(const Image& image) {
 CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, const GpuTarget& target) {
   image.require_code(kernel);
   Request request{.task = Task::compile, .kernel = std::string(kernel), .target = std::string(target.name)};
+  request.lanes = implementation_->options().lanes;
   const std::filesystem::path& dump_dir = implementation_->options().dump_dir;
   if (!dump_dir.empty()) request.dump_stem = dump_dir / dump_name(image, kernel, target);
   try {

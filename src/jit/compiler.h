@@ -8,6 +8,7 @@
 #include "jit/description.h"
 #include "jit/image.h"
 #include "support/gpu_target.h"
+#include "support/lane_policy.h"
 
 namespace cuvee::jit {
 
@@ -21,6 +22,7 @@ class Compiler {
     std::uint64_t cache_size = 0;
     std::filesystem::path dump_dir;  // empty for no dumps
     unsigned max_workers = 1;
+    LanePolicy lanes = LanePolicy::checked;
 
     // From the environment variables, with the worker that belongs to this program or library.
     static Options from_settings();

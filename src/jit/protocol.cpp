@@ -26,7 +26,7 @@ auto fields(ModuleDescription& m) { return std::tie(m.ptx_version, m.ptx_target,
 auto fields(CompiledKernel& m) { return std::tie(m.code_object, m.layout, m.variables); }
 
 auto fields(Request& m) {
-  return std::tie(m.task, m.image, m.origin, m.kernel, m.target, m.dump_stem, m.output, m.inputs);
+  return std::tie(m.task, m.image, m.origin, m.kernel, m.target, m.lanes, m.dump_stem, m.output, m.inputs);
 }
 
 auto fields(Reply& m) {

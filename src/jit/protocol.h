@@ -14,6 +14,7 @@
 #include "support/descriptor.h"
 #include "support/error.h"
 #include "support/hash.h"
+#include "support/lane_policy.h"
 
 namespace cuvee::jit {
 
@@ -38,6 +39,7 @@ struct Request {
   std::string origin;  // for messages
   std::string kernel;  // for `join`: empty to keep even the variables that no kernel uses
   std::string target;
+  LanePolicy lanes = LanePolicy::checked;
   std::string dump_stem;  // if not empty, `compile` writes this path with .ptx, .ll and .s added
   Output output = Output::code_object;
   std::vector<std::string> inputs;

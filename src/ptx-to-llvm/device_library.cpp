@@ -45,6 +45,9 @@ llvm::CallInst* call_device_library(Builder& builder, llvm::StringRef name, llvm
   return builder.CreateCall(callee, arguments);
 }
 
+// LLVM lists the hidden printf-buffer argument only for a module that has this.
+void require_message_ring(llvm::Module& module) { module.getOrInsertNamedMetadata("llvm.printf.fmts"); }
+
 bool is_device_library_function(const llvm::Function& function) { return function.getName().starts_with(kPrefix); }
 
 void link_device_library(llvm::Function& kernel) {

@@ -9,6 +9,9 @@ namespace cuvee::translate {
 llvm::CallInst* call_device_library(Builder& builder, llvm::StringRef name, llvm::Type* result,
                                     llvm::ArrayRef<llvm::Value*> arguments);
 
+// For a module that calls one which writes to abi::MessageRing.
+void require_message_ring(llvm::Module& module);
+
 // Whether this stands for one of them, before they are linked.
 bool is_device_library_function(const llvm::Function& function);
 

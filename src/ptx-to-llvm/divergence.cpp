@@ -54,25 +54,35 @@ bool is_about_warp_number(Instruction& instruction) {
   return llvm::ICmpInst::isRelational(predicate) && (number + 1) % Warp::kSize == 0;
 }
 
-// Whether all lanes get the same result, whatever their operands.
-bool is_uniform(Instruction& instruction) {
+// Whether all lanes get the same result, though this operand differs between them.
+bool evens_out(const llvm::Use& operand) {
+  auto& instruction = *llvm::cast<Instruction>(operand.getUser());
   const std::optional<Meeting> kind = meeting_of(instruction);
-  if (!kind) return is_about_warp_number(instruction) || match(&instruction, m_Intrinsic<Intrinsic::amdgcn_ballot>());
+  if (!kind) return match(&instruction, m_Intrinsic<Intrinsic::amdgcn_ballot>());
   if (!is_whole_warp(instruction)) return false;
   if (kind == Meeting::shuffle_index) {
-    return llvm::isa<llvm::Constant>(instruction.getOperand(1)) && match(instruction.getOperand(2), m_SpecificInt(31));
+    return operand.getOperandNo() == 0 && match(instruction.getOperand(2), m_SpecificInt(31));
   }
   return kind == Meeting::ballot || kind >= Meeting::reduce_add;
 }
 
 }  // namespace
 
+void walk(BasicBlock* start, const BasicBlock* end, llvm::function_ref<bool(Instruction&)> stops) {
+  llvm::DenseSet<BasicBlock*> seen;
+  for (llvm::SmallVector<BasicBlock*> pending{start}; !pending.empty();) {
+    BasicBlock* block = pending.pop_back_val();
+    if (block == end || !seen.insert(block).second || llvm::any_of(*block, stops)) continue;
+    llvm::append_range(pending, llvm::successors(block));
+  }
+}
+
 Divergence::Divergence(llvm::Function& function, Kind kind) : kind_(kind), post_dominators_(function) {
-  if (kind == possible && function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
+  if (kind != likely && function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
     for (llvm::Argument& argument : function.args()) mark(&argument);
   }
   for (Instruction& instruction : llvm::instructions(function)) {
-    if (kind == possible ? varies_by_itself(instruction) : numbers_lanes(instruction)) mark(&instruction);
+    if (kind == likely ? numbers_lanes(instruction) : varies_by_itself(instruction)) mark(&instruction);
   }
   while (!pending_.empty()) {
     Value* value = pending_.back();
@@ -80,14 +90,20 @@ Divergence::Divergence(llvm::Function& function, Kind kind) : kind_(kind), post_
     auto* branch = llvm::dyn_cast<Instruction>(value);
     if (branch != nullptr && branch->isTerminator() && branch->getNumSuccessors() > 1)
       mark_effects_of(branch->getParent());
-    for (llvm::User* user : value->users()) mark(user);
+    for (llvm::Use& use : value->uses()) mark_user(use);
   }
 }
 
 void Divergence::mark(Value* value) {
-  auto* instruction = llvm::dyn_cast<Instruction>(value);
-  if (instruction != nullptr && (is_uniform(*instruction) || (kind_ == likely && drops_lane(*instruction)))) return;
   if (varying_.insert(value).second) pending_.push_back(value);
+}
+
+void Divergence::mark_user(llvm::Use& varying) {
+  auto& user = *llvm::cast<Instruction>(varying.getUser());
+  if (evens_out(varying)) return;
+  if (kind_ != conceivable && is_about_warp_number(user)) return;
+  if (kind_ == likely && drops_lane(user)) return;
+  mark(&user);
 }
 
 BasicBlock* Divergence::join(const BasicBlock* fork) const {
@@ -137,8 +153,8 @@ void Divergence::mark_effects_of(BasicBlock* fork) {
   }
   for (BasicBlock* block : loop) {
     for (Instruction& instruction : *block) {
-      for (llvm::User* user : instruction.users()) {
-        if (!loop.contains(llvm::cast<Instruction>(user)->getParent())) mark(user);
+      for (llvm::Use& use : instruction.uses()) {
+        if (!loop.contains(llvm::cast<Instruction>(use.getUser())->getParent())) mark_user(use);
       }
     }
   }

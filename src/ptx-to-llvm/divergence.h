@@ -8,12 +8,17 @@
 namespace cuvee::translate {
 
 // The branches at which the lanes of a warp may part. LLVM's own analysis knows neither meetings nor that CUDA programs
-// branch on their warp's number all the time. Here %tid.x / 32 and %tid.x < 32 * n count as the same in all lanes. That
-// fails only in a block of several rows that are longer than a warp and not a whole number of warps.
+// branch on their warp's number all the time.
 class Divergence {
  public:
-  // `likely` follows only what is computed from %laneid and %tid.x, and not past a division by the warp's size.
-  enum Kind { possible, likely };
+  enum Kind {
+    conceivable,
+    // Less those on %tid.x / 32 and %tid.x < 32 * n, which part lanes only in a block of several rows that are longer
+    // than a warp and not a whole number of warps.
+    possible,
+    // Only those on what is computed from %laneid and %tid.x, and not past a division by the warp's size.
+    likely,
+  };
 
   Divergence(llvm::Function& function, Kind kind);
 
@@ -29,6 +34,7 @@ class Divergence {
 
  private:
   void mark(llvm::Value* value);
+  void mark_user(llvm::Use& varying);
   void mark_effects_of(llvm::BasicBlock* fork);
 
   Kind kind_;
@@ -37,5 +43,8 @@ class Divergence {
   std::vector<llvm::Value*> pending_;
   std::vector<llvm::BasicBlock*> forks_;
 };
+
+// Walks forward from `start` until `stops` says so for an instruction, or `end` is reached.
+void walk(llvm::BasicBlock* start, const llvm::BasicBlock* end, llvm::function_ref<bool(llvm::Instruction&)> stops);
 
 }  // namespace cuvee::translate

@@ -12,7 +12,8 @@
 //                       ^                                                                    |
 //                       +--------------------------------------------------------------------+
 //
-// Guarantees that no lane waits for ever for another that could run, and that a meeting's members reach it together.
+// Guarantees that no lane waits for ever for another that could run, and that a meeting's members reach it together or
+// else check_meetings fails the launch.
 
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/Dominators.h>
@@ -24,6 +25,7 @@
 
 #include <map>
 
+#include "ptx-to-llvm/check_meetings.h"
 #include "ptx-to-llvm/lock_step_hazards.h"
 #include "ptx-to-llvm/meeting.h"
 #include "ptx-to-llvm/passes.h"
@@ -193,11 +195,7 @@ void repair_values(llvm::Function& function, const llvm::DominatorTree& dominato
   }
 }
 
-}  // namespace
-
-void interleave_lanes(llvm::Function& function) {
-  const LockStepHazards hazards = find_lock_step_hazards(function);
-  if (hazards.branches.empty()) return;
+void schedule(llvm::Function& function, const LockStepHazards& hazards) {
   // These come first, while the blocks are as the analysis saw them.
   std::vector<Instruction*> turns;
   turns.reserve(hazards.spin_edges.size());
@@ -211,6 +209,22 @@ void interleave_lanes(llvm::Function& function) {
   llvm::DominatorTree dominators(function);
   repair_values(function, dominators);
   llvm::PromoteMemToReg(variables, dominators);
+}
+
+}  // namespace
+
+void interleave_lanes(llvm::Function& function, LanePolicy policy) {
+  LockStepHazards hazards = find_lock_step_hazards(function);
+  if (policy == LanePolicy::independent) llvm::append_range(hazards.branches, hazards.doubts.branches);
+  // A scheduler erases those that it takes over.
+  const std::vector<llvm::WeakVH> doubtful(hazards.doubts.meetings.begin(), hazards.doubts.meetings.end());
+  if (!hazards.branches.empty()) schedule(function, hazards);
+  if (policy != LanePolicy::checked) return;
+  std::vector<Instruction*> left;
+  for (Value* meeting : doubtful) {
+    if (meeting != nullptr) left.push_back(llvm::cast<Instruction>(meeting));
+  }
+  check_meetings(function, left);
 }
 
 }  // namespace cuvee::translate

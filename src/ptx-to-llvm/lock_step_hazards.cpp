@@ -5,11 +5,11 @@
 #include <llvm/IR/CycleInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "ptx-to-llvm/divergence.h"
 #include "ptx-to-llvm/meeting.h"
+#include "ptx-to-llvm/split_meetings.h"
 
 namespace cuvee::translate {
 namespace {
@@ -19,16 +19,6 @@ using llvm::Cycle;
 using llvm::Instruction;
 using llvm::Value;
 using namespace llvm::PatternMatch;
-
-// Walks forward from `start` until `stops` says so for an instruction, or `end` is reached.
-void walk(BasicBlock* start, const BasicBlock* end, llvm::function_ref<bool(Instruction&)> stops) {
-  llvm::DenseSet<BasicBlock*> seen;
-  for (llvm::SmallVector<BasicBlock*> pending{start}; !pending.empty();) {
-    BasicBlock* block = pending.pop_back_val();
-    if (block == end || !seen.insert(block).second || llvm::any_of(*block, stops)) continue;
-    llvm::append_range(pending, llvm::successors(block));
-  }
-}
 
 Value* without_casts(Value* value) {
   while (llvm::isa<llvm::BitCastInst, llvm::ZExtInst, llvm::TruncInst>(value))
@@ -154,90 +144,6 @@ bool blocks_own_warp(const Cycle& cycle, const Divergence& divergence, const llv
   return false;
 }
 
-bool can_meet(const Instruction& a, const Instruction& b) {
-  if (&a == &b || meeting_of(a) != meeting_of(b) || is_aligned_meeting(a) || is_aligned_meeting(b)) return false;
-  // The active lanes are all there already.
-  const auto active_lanes = m_Intrinsic<llvm::Intrinsic::amdgcn_ballot>();
-  if (match(members_of(a), active_lanes) || match(members_of(b), active_lanes)) return false;
-  return members_of(a) == members_of(b) || !llvm::isa<llvm::Constant>(members_of(a)) ||
-         !llvm::isa<llvm::Constant>(members_of(b));
-}
-
-// Whether a side leads, on every path, to an aligned meeting before the join. Then whole warps take that side.
-bool is_taken_by_whole_warps(BasicBlock* fork, const Divergence& divergence) {
-  const BasicBlock* end = divergence.join(fork);
-  for (const BasicBlock* block : llvm::successors(fork)) {
-    for (; block != end && block != nullptr; block = divergence.join(block)) {
-      if (llvm::any_of(*block, is_aligned_meeting)) return true;
-    }
-  }
-  return false;
-}
-
-bool splits_meeting(BasicBlock* fork, const Divergence& divergence) {
-  if (is_taken_by_whole_warps(fork, divergence)) return false;
-  using Meetings = llvm::SmallPtrSet<Instruction*, 4>;
-  std::vector<Meetings> sides;
-  for (BasicBlock* side : llvm::successors(fork)) {
-    Meetings first;
-    // Those of part of the warp can be passed without the lanes on the other side.
-    walk(side, divergence.join(fork), [&](Instruction& instruction) {
-      if (&instruction == fork->getTerminator()) return true;
-      if (!meeting_of(instruction)) return false;
-      first.insert(&instruction);
-      return match(members_of(instruction), m_AllOnes());
-    });
-    // If both sides can reach both, a later branch chooses between them.
-    for (const Meetings& other : sides) {
-      for (Instruction* a : first) {
-        const auto splits = [&](Instruction* b) {
-          return can_meet(*a, *b) && !(other.contains(a) && first.contains(b));
-        };
-        if (llvm::any_of(other, splits)) return true;
-      }
-    }
-    sides.push_back(std::move(first));
-  }
-  return false;
-}
-
-// Whether the lanes on one side of the fork reach a meeting of the whole warp, and the others pass the join and then
-// reach one of the same kind: `@p shfl.sync` and `@!p shfl.sync`, say, or one meeting in different turns of a loop.
-bool overtakes_meeting(BasicBlock* fork, const Divergence& divergence) {
-  BasicBlock* join = divergence.join(fork);
-  if (join == nullptr || is_taken_by_whole_warps(fork, divergence)) return false;
-  const auto first_meetings = [](BasicBlock* start, const BasicBlock* end, bool& reaches_end) {
-    std::vector<Instruction*> found;
-    reaches_end = reaches_end || start == end;
-    walk(start, end, [&](Instruction& instruction) {
-      if (instruction.isTerminator() && llvm::is_contained(llvm::successors(&instruction), end)) reaches_end = true;
-      if (!meeting_of(instruction) || !match(members_of(instruction), m_AllOnes())) return false;
-      if (!is_aligned_meeting(instruction)) found.push_back(&instruction);
-      return true;
-    });
-    return found;
-  };
-  std::vector<Instruction*> before;
-  bool overtakes = false;
-  for (BasicBlock* side : llvm::successors(fork)) llvm::append_range(before, first_meetings(side, join, overtakes));
-  if (before.empty() || !overtakes) return false;
-  return llvm::any_of(first_meetings(join, nullptr, overtakes), [&](Instruction* later) {
-    return llvm::any_of(before, [&](Instruction* earlier) { return meeting_of(*earlier) == meeting_of(*later); });
-  });
-}
-
-std::vector<Instruction*> find_split_meetings(llvm::Function& function, const Divergence& possible) {
-  std::vector<Instruction*> branches;
-  for (BasicBlock* fork : possible.forks()) {
-    if (splits_meeting(fork, possible)) branches.push_back(fork->getTerminator());
-  }
-  const Divergence likely(function, Divergence::likely);
-  for (BasicBlock* fork : likely.forks()) {
-    if (overtakes_meeting(fork, likely)) branches.push_back(fork->getTerminator());
-  }
-  return branches;
-}
-
 }  // namespace
 
 LockStepHazards find_lock_step_hazards(llvm::Function& function) {
@@ -251,7 +157,10 @@ LockStepHazards find_lock_step_hazards(llvm::Function& function) {
 
   LockStepHazards hazards;
   const Divergence divergence(function, Divergence::possible);
-  if (meetings > 0) hazards.branches = find_split_meetings(function, divergence);
+  if (meetings > 0) {
+    hazards.doubts = find_doubts(function);
+    hazards.branches = find_split_meetings(function, divergence, hazards.doubts);
+  }
   if (!has_atomics) return hazards;
 
   llvm::CycleInfo cycles;

@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "ptx-to-llvm/split_meetings.h"
+
 namespace cuvee::translate {
 
 // Where a function needs its lanes to make progress independently, as they do on NVIDIA's GPUs since Volta.
@@ -13,6 +15,7 @@ struct LockStepHazards {
   std::vector<llvm::Instruction*> branches;
   // The back edges of all loops that may spin. Once lanes run apart near one, it can hold up the others.
   std::vector<std::pair<llvm::BasicBlock*, llvm::BasicBlock*>> spin_edges;
+  Doubts doubts;
 };
 
 LockStepHazards find_lock_step_hazards(llvm::Function& function);

@@ -88,8 +88,7 @@ Value* call_system(Lowering& op, const ptx::Function& callee, llvm::ArrayRef<Val
   if (!has_sizes(callee.returns, call->returns) || !has_sizes(callee.params, call->params)) {
     op.refuse(cuvee::format("{} is declared with other parameters than the driver's", callee.name));
   }
-  // LLVM lists the hidden printf-buffer argument only for a module that has this.
-  if (call->sends_message) op.unit().ir().getOrInsertNamedMetadata("llvm.printf.fmts");
+  if (call->sends_message) require_message_ring(op.unit().ir());
   llvm::Type* result = callee.returns.empty() ? op.builder().getVoidTy() : op.unit().passed_type(callee.returns[0]);
   return call_device_library(op.builder(), llvm::StringRef(callee.name).ltrim('_'), result, arguments);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/gpu_target.h"
+#include "support/lane_policy.h"
 
 namespace llvm {
 class Function;
@@ -16,7 +17,7 @@ void recover_pointers(llvm::Function& function);
 bool has_deferred_tiles(llvm::Function& function);
 void pair_tiles(llvm::Function& function, const GpuTarget& target);
 void assume_global(llvm::Module& module);
-void interleave_lanes(llvm::Function& function);
+void interleave_lanes(llvm::Function& function, LanePolicy policy);
 void expand_meetings(llvm::Function& kernel);
 
 }  // namespace cuvee::translate

@@ -115,7 +115,7 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
   assume_global(*ir);
   for (llvm::Function& function : defined()) {
     infer_address_spaces(function, machine);
-    interleave_lanes(function);
+    interleave_lanes(function, options.lanes);
   }
   expand_meetings(kernel);
   link_device_library(kernel);

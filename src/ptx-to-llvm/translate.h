@@ -5,6 +5,7 @@
 
 #include "ptx-parser/module.h"
 #include "support/gpu_target.h"
+#include "support/lane_policy.h"
 
 namespace llvm {
 class LLVMContext;
@@ -16,6 +17,7 @@ namespace cuvee::translate {
 
 struct Options {
   const GpuTarget& target;
+  LanePolicy lanes = LanePolicy::checked;
 };
 
 // A texture or surface reference takes more than PTX says: it holds an abi::Image.

@@ -13,8 +13,9 @@ struct MessageRing {
   Word capacity;  // a power of two
   Word head;
   Word tail;
-  Word dropped;     // records that found no room
-  Word assertions;  // that failed, whether or not their records found room
+  Word dropped;         // records that found no room
+  Word assertions;      // that failed, whether or not their records found room
+  Word missed_meeting;  // set before the trap of ptx-to-llvm/check_meetings.cpp
 };
 
 // A record's first word is its length in words, shifted up by 8, over its kind. In the words that follow, a number

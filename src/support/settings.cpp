@@ -64,6 +64,13 @@ std::optional<int> parse_compute_capability(std::string_view text) {
   return number;
 }
 
+std::optional<LanePolicy> parse_lane_policy(std::string_view text) {
+  if (text == "checked") return LanePolicy::checked;
+  if (text == "independent") return LanePolicy::independent;
+  if (text == "unchecked") return LanePolicy::unchecked;
+  return {};
+}
+
 template <class T>
 void read(const char* name, T& value, std::optional<T> (*parse)(std::string_view), std::string_view advice) {
   const std::string_view text = variable(name);
@@ -85,6 +92,7 @@ Settings Settings::from_environment() {
   read("CUVEE_CACHE_SIZE", result.cache_size, parse_size, "Give a size such as 500M or 8G.");
   result.dump_dir = path_variable("CUVEE_DUMP_DIR");
   read("CUVEE_CC", result.compute_capability, parse_compute_capability, "Give a compute capability such as 8.6.");
+  read("CUVEE_LANES", result.lanes, parse_lane_policy, "Give checked, independent or unchecked.");
   if (const char* devices = std::getenv("CUDA_VISIBLE_DEVICES")) result.visible_devices = devices;
   result.launch_blocking = variable("CUDA_LAUNCH_BLOCKING") == "1";
   result.eager_loading = variable("CUDA_MODULE_LOADING") == "EAGER";

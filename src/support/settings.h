@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "support/lane_policy.h"
+
 namespace cuvee {
 
 // The environment variables that cuvee reads. A value that makes no sense gets a warning and the default.
@@ -16,6 +18,7 @@ struct Settings {
   std::uint64_t cache_size = std::uint64_t{4} << 30;  // CUVEE_CACHE_SIZE
   std::filesystem::path dump_dir;                     // CUVEE_DUMP_DIR
   int compute_capability = 86;                        // CUVEE_CC, as major * 10 + minor
+  LanePolicy lanes = LanePolicy::checked;             // CUVEE_LANES
   std::optional<std::string> visible_devices;         // CUDA_VISIBLE_DEVICES
   bool launch_blocking = false;                       // CUDA_LAUNCH_BLOCKING
   bool eager_loading = false;                         // CUDA_MODULE_LOADING

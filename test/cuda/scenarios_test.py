@@ -64,6 +64,33 @@ class Failures(Scenario):
                     self.assertEqual(len(result.kernels), 1)
 
 
+class Lanes(Scenario):
+    CASES = ("two-places", "out-of-turn", "across-rows")
+
+    def test_a_meeting_that_lock_step_splits_fails_the_launch_and_names_the_remedy(self):
+        for case in self.CASES:
+            with self.subTest(case=case):
+                result = run_built("waiting_lanes", case, CUVEE_SIM="gfx1100")
+                self.assertIn("status 719, expected 0", result.stdout)
+                self.assertRegex(result.stderr, r"(?s)kernel \w+ has lanes.*CUVEE_LANES=independent")
+
+    def test_independent_lanes_meet_anywhere(self):
+        for gpu in GPUS:
+            for case in self.CASES:
+                with self.subTest(gpu=gpu, case=case):
+                    self.assert_ran_quietly(run_built("waiting_lanes", case, CUVEE_SIM=gpu, CUVEE_LANES="independent"))
+
+    def test_the_cache_keeps_the_policies_apart(self):
+        cache = self.folder()
+        for policy, passes, fails in (
+            ("unchecked", False, False),
+            ("checked", False, True),
+            ("independent", True, False),
+        ):
+            result = run_built("waiting_lanes", "two-places", cache=cache, CUVEE_SIM="gfx1100", CUVEE_LANES=policy)
+            self.assertEqual((result.passed, "has lanes" in result.stderr), (passes, fails), result)
+
+
 class SystemCompiler(Scenario):
     @unittest.skipUnless((PROGRAMS / "kernel_features_system_compiler").exists(), "there is no /usr/bin/g++")
     def test_a_program_keeps_the_system_libstdcxx(self):

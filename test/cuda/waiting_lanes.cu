@@ -2,6 +2,8 @@
 
 #include <cuda/atomic>
 
+#include <string>
+
 #include "check.h"
 
 namespace {
@@ -166,14 +168,101 @@ void lanes_that_pass_a_meeting_join_it_later() {
   CHECK(check::same(out.read(), for_each_thread(32, [](int lane) { return 100 * (1 - lane % 2) + (lane ^ 1); })));
 }
 
+__device__ int shuffle_if(int condition, int value) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p shfl.sync.bfly.b32 %0, %0, 1, 31, -1; }"
+               : "+r"(value)
+               : "r"(condition));
+  return value;
+}
+
+__global__ void meet_under_opposite_tests(int* out, const int* is_odd) {
+  int value = threadIdx.y;
+  asm volatile(
+      "{ .reg .pred odd, even; setp.ne.u32 odd, %1, 0; setp.eq.u32 even, %1, 0;"
+      "@odd shfl.sync.bfly.b32 %0, %0, 1, 31, -1; @even shfl.sync.bfly.b32 %0, %0, 3, 31, -1; }"
+      : "+r"(value)
+      : "r"(is_odd[threadIdx.y]));
+  out[threadIdx.y] = value;
+}
+
+void lanes_meet_under_opposite_tests_of_data() {
+  DeviceArray<int> out(32);
+  meet_under_opposite_tests<<<1, dim3(1, 32)>>>(
+      out, DeviceArray<int>(for_each_thread(32, [](int lane) { return lane % 2; })));
+  CHECK(check::same(out.read(), for_each_thread(32, [](int lane) { return lane ^ (lane % 2 == 1 ? 1 : 3); })));
+}
+
+// Only the data and the shape of the block show whether the lanes part.
+__global__ void shuffle_twice_or_less(int* out, const int* first, const int* second) {
+  const int thread = threadIdx.y;
+  out[thread] = shuffle_if(second[thread], shuffle_if(first[thread], thread) + 100);
+}
+
+template <class First, class Second>
+std::vector<int> shuffle_where(First first, Second second) {
+  DeviceArray<int> out(kThreads);
+  shuffle_twice_or_less<<<1, dim3(1, kThreads)>>>(out, DeviceArray<int>(for_each_thread(kThreads, first)),
+                                                  DeviceArray<int>(for_each_thread(kThreads, second)));
+  return out.read();
+}
+
+void a_meeting_goes_without_lanes_that_leave() {
+  const auto first = [](int thread) { return thread % 32 < 20; };
+  const auto second = [](int thread) { return thread % 32 < 10; };
+  const auto expected = [&](int thread) { return (first(thread) && !second(thread) ? thread ^ 1 : thread) + 100; };
+  CHECK(check::same(shuffle_where(first, second), for_each_thread(kThreads, expected)));
+}
+
+void lanes_that_data_parts_meet_from_two_places() {
+  const auto expected = [](int thread) { return (thread ^ 1) + (thread % 2 == 1 ? 200 : 0); };
+  CHECK(check::same(shuffle_where([](int thread) { return thread % 2; }, [](int thread) { return 1 - thread % 2; }),
+                    for_each_thread(kThreads, expected)));
+}
+
+// Lane 1 gives its value in its first shuffle, and its second has no partner.
+void lanes_that_data_parts_meet_out_of_turn() {
+  std::vector<int> out = shuffle_where([](int thread) { return thread == 1; }, [](int) { return 1; });
+  std::vector<int> expected = for_each_thread(kThreads, [](int thread) { return (thread ^ 1) + 100; });
+  expected[0] = 1;
+  expected[1] = out[1];
+  CHECK(check::same(out, expected));
+}
+
+// In rows of 48, the second warp has threads from both sides of the test.
+__global__ void meet_across_rows(int* out) {
+  const int thread = threadIdx.y * 48 + threadIdx.x;
+  int value = thread;
+  asm volatile(
+      "{ .reg .pred low; setp.lt.u32 low, %1, 32; @low bra LOW; shfl.sync.bfly.b32 %0, %0, 16, 31, -1; bra END;"
+      "LOW: shfl.sync.bfly.b32 %0, %0, 17, 31, -1; END: }"
+      : "+r"(value)
+      : "r"(threadIdx.x));
+  out[thread] = value;
+}
+
+void lanes_meet_across_the_rows_of_a_block() {
+  DeviceArray<int> out(96);
+  meet_across_rows<<<1, dim3(48, 2)>>>(out);
+  CHECK(check::same(out.read(), for_each_thread(96, [](int thread) { return thread ^ (thread % 48 < 32 ? 17 : 16); })));
+}
+
 }  // namespace
 
-int main() {
+// cuvee runs the cases that need an argument only with CUVEE_LANES=independent.
+int main(int argc, char** argv) {
+  const std::string only = argc > 1 ? argv[1] : "";
+  if (only == "two-places") lanes_that_data_parts_meet_from_two_places();
+  if (only == "out-of-turn") lanes_that_data_parts_meet_out_of_turn();
+  if (only == "across-rows") lanes_meet_across_the_rows_of_a_block();
+  if (!only.empty()) return check::summary();
+
   lanes_take_turns_at_a_spin_lock();
   barriers_and_shuffles_still_work_after_a_lock();
   two_sides_of_a_branch_signal_each_other();
   lanes_meet_from_different_branches();
   a_meeting_waits_for_its_own_mask();
   lanes_that_pass_a_meeting_join_it_later();
+  lanes_meet_under_opposite_tests_of_data();
+  a_meeting_goes_without_lanes_that_leave();
   return check::summary();
 }

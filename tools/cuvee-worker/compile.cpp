@@ -55,7 +55,7 @@ std::string compile_and_dump(codegen::CodeGenerator& generator, const ptx::Modul
   write_file(stem + ".ptx", ptx_of_kernel(module, request.kernel));
 
   llvm::LLVMContext context;
-  const auto unit = translate_unit(context, generator, module, request.kernel);
+  const auto unit = translate_unit(context, generator, module, request);
   write_file(stem + ".ll", codegen::print_ir(*unit));
   generator.optimize(*unit);
   write_file(stem + ".ll", codegen::print_ir(*unit));
@@ -72,8 +72,9 @@ codegen::CodeGenerator& generator_for(std::string_view target) {
 }
 
 std::unique_ptr<llvm::Module> translate_unit(llvm::LLVMContext& context, codegen::CodeGenerator& generator,
-                                             const ptx::Module& module, std::string_view kernel) {
-  return translate::translate_kernel(context, generator.machine(), module, kernel, {.target = generator.target()});
+                                             const ptx::Module& module, const jit::Request& request) {
+  return translate::translate_kernel(context, generator.machine(), module, request.kernel,
+                                     {.target = generator.target(), .lanes = request.lanes});
 }
 
 jit::CompiledKernel finish_unit(const std::string& relocatable, const ptx::Module& module, std::string_view kernel) {
@@ -98,7 +99,7 @@ jit::CompiledKernel compile(const LoadedModule& module, const jit::Request& requ
   }
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
-  const auto unit = translate_unit(context, generator, *module.ptx, request.kernel);
+  const auto unit = translate_unit(context, generator, *module.ptx, request);
   generator.optimize(*unit);
   return finish_unit(generator.emit_relocatable(*unit), *module.ptx, request.kernel);
 }

@@ -113,7 +113,7 @@ std::string compile_piece(const LoadedModule& module, const jit::Request& reques
   codegen::CodeGenerator& generator = generator_for(request.target);
   llvm::LLVMContext context;
   context.setDiscardValueNames(request.output == Output::code_object);
-  const auto unit = translate_unit(context, generator, module.ptx.value(), request.kernel);
+  const auto unit = translate_unit(context, generator, module.ptx.value(), request);
   if (request.output != Output::unoptimized_ir) generator.optimize(*unit);
 
   jit::CompiledKernel piece;

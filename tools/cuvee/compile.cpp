@@ -113,7 +113,11 @@ class Compilation {
 
  private:
   jit::Request request_for(Task task) const {
-    return {.task = task, .kernel = options_.kernel, .target = options_.architecture, .output = options_.emit};
+    return {.task = task,
+            .kernel = options_.kernel,
+            .target = options_.architecture,
+            .lanes = settings().lanes,
+            .output = options_.emit};
   }
 
   std::vector<std::string> kernels_of(const Image& module) {

@@ -20,6 +20,11 @@ struct Diagnosis {
   const char* what;
 };
 
+constexpr Diagnosis kMissedMeeting = {
+    CUDA_ERROR_LAUNCH_FAILED,
+    "has lanes that wait for each other in different .sync instructions, and its results are wrong.\n"
+    "       Run the program with CUVEE_LANES=independent"};
+
 Diagnosis diagnose(hsa_status_t status) {
   switch (static_cast<int>(status)) {
     case HSA_STATUS_ERROR_EXCEPTION: return {CUDA_ERROR_LAUNCH_FAILED, "trapped"};
@@ -178,7 +183,7 @@ void Context::on_queue_error(const hsa::Queue& queue, hsa_status_t status) {
   const std::vector<std::string> names = abandon(&queue);
   // A failed assertion has already been printed, with its place.
   if (services_.assertion_failed()) return set_failed(CUDA_ERROR_ASSERT);
-  const Diagnosis diagnosis = diagnose(status);
+  const Diagnosis diagnosis = services_.missed_meeting() ? kMissedMeeting : diagnose(status);
   log::error("{} {}.", names.empty() ? "a kernel" : "kernel " + names.front(), diagnosis.what);
   set_failed(diagnosis.error);
 }

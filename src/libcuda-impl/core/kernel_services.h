@@ -27,6 +27,7 @@ class KernelServices {
   // Writes what kernels have printed to the program's standard output, and failed assertions to its standard error.
   void deliver_messages();
   bool assertion_failed() const { return assertion_failed_; }
+  bool missed_meeting() const { return missed_meeting_; }
 
   void release();
 
@@ -36,6 +37,7 @@ class KernelServices {
   hsa::Buffer ring_memory_;
   std::atomic<abi::MessageRing*> ring_{nullptr};
   std::atomic<bool> assertion_failed_{false};
+  std::atomic<bool> missed_meeting_{false};
   std::mutex device_mutex_;
   hsa::Buffer heap_;
   std::atomic<bool> has_heap_{false};

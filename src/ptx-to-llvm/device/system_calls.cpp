@@ -180,6 +180,13 @@ extern "C" {
   __builtin_trap();
 }
 
+[[clang::always_inline]] void cuvee_fail_missed_meeting() {
+  using Flag = Word [[clang::address_space(1)]]*;
+  __atomic_store_n((Flag)&hidden_pointer<MessageRing>(kPrintfBuffer)->missed_meeting, 1, __ATOMIC_RELAXED);
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  __builtin_trap();
+}
+
 // Next fit. Threads start their searches one behind the other, so in a heap with room each succeeds at once.
 Word cuvee_malloc(Word bytes) {
   Heap& heap = *hidden_pointer<Heap>(kHeap);

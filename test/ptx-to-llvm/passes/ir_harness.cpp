@@ -43,7 +43,7 @@ std::string after_pass(Pass pass, std::string_view ir) {
     case Pass::inline_calls: translate::inline_calls(*module); break;
     case Pass::recover_pointers: translate::recover_pointers(*module->getFunction("k")); break;
     case Pass::assume_global: translate::assume_global(*module); break;
-    case Pass::interleave_lanes: translate::interleave_lanes(*module->getFunction("k")); break;
+    case Pass::interleave_lanes: translate::interleave_lanes(*module->getFunction("k"), LanePolicy::checked); break;
   }
   return verified_text(*module);
 }

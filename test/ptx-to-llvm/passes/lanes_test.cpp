@@ -18,6 +18,10 @@ std::string kernel(const std::string& body) {
 
 bool takes_turns(const std::string& body) { return translated(kernel(body)).find("gather:") != std::string::npos; }
 
+bool is_checked(const std::string& body) {
+  return translated(kernel(body)).find("fail_missed_meeting") != std::string::npos;
+}
+
 std::string shuffles_on_both_sides_of(const std::string& test) {
   return test + R"(
     @%p0 bra other;
@@ -93,6 +97,11 @@ TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
     CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 64;")));
     CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, 2;")));
   }
+  SECTION("a branch on what a shuffle gave to all lanes alike") {
+    CHECK_FALSE(takes_turns(shuffles_on_both_sides_of(
+        "ld.global.b32 %r2, [%rd]; shfl.sync.idx.b32 %r1, %t, %r2, 31, -1; setp.eq.u32 %p0, %r1, 2;")));
+    CHECK(takes_turns(shuffles_on_both_sides_of("shfl.sync.idx.b32 %r1, 7, %t, 31, -1; setp.eq.u32 %p0, %r1, 2;")));
+  }
   SECTION("a branch that an aligned barrier shows to be taken by whole warps") {
     CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 16;") + "bar.sync 0;"));
   }
@@ -106,6 +115,18 @@ TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
       setp.gt.u32 %p0, %t, 5; @%p0 bra go; ld.global.b32 %r0, [%rd]; setp.eq.b32 %p1, %r0, %t; @%p1 ret;
       go: shfl.sync.bfly.b32 %r0, %t, 1, 31, -1; shfl.sync.bfly.b32 %r0, %r0, 2, 31, -1; st.global.b32 [%rd], %r0;)"));
   }
+}
+
+TEST_CASE("a meeting is checked only if absent lanes could reach another of its kind") {
+  const std::string under_a_test = R"(
+    mul.lo.u32 %r0, %t, %t; setp.gt.u32 %p0, %r0, 50; mov.u32 %r1, %tid.y; setp.eq.u32 %p1, %r1, 0;
+    @%p1 shfl.sync.bfly.b32 %r0, %r0, 1, 31, -1;)";
+  const std::string another = "shfl.sync.bfly.b32 %r0, %r0, 2, 31, -1; st.global.b32 [%rd], %r0;";
+  CHECK(is_checked(under_a_test + another));
+  CHECK_FALSE(takes_turns(under_a_test + another));
+  CHECK_FALSE(is_checked(under_a_test + "bar.sync 0;" + another));
+  CHECK_FALSE(is_checked(under_a_test + "vote.sync.ballot.b32 %r0, %p0, -1; st.global.b32 [%rd], %r0;"));
+  CHECK_FALSE(is_checked(another + another));
 }
 
 TEST_CASE("a shuffle with a constant pattern does not go through shared memory") {
