@@ -29,6 +29,7 @@ dependencies:
   - cuda-driver-dev
   - cuda-nvrtc-dev
   - libnvjitlink-dev=13.0
+  - libcublas-dev
   # Tests and examples
   - catch2
   - libpng
@@ -36,6 +37,7 @@ dependencies:
   - cuda-nvcc=13.0
   - cuda-cuobjdump
   - cuda-cudart-dev
+  - libcurand-dev
   # Lint
   - clang-tools=22
   - ruff

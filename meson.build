@@ -100,6 +100,7 @@ rtc_linked = shared_module(
 
 renamed = {}
 foreach name, linked : {
+  'libcuvee-cublas.so': cublas_linked,
   'libcuvee-rtc.so': rtc_linked,
   'libcuvee-loader-x86_64.so': loader_linked,
   'libnvidia-ml.so.1': nvml_linked,

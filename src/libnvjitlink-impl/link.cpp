@@ -22,7 +22,7 @@ bool has_entry(std::string_view fatbinary, fatbin::EntryKind kind) {
 
 }  // namespace
 
-Link::Link(const loader::CompilerLibrary& library, std::span<const char* const> options)
+Link::Link(const loader::LayeredLibrary& library, std::span<const char* const> options)
     : library_(library), options_(options.begin(), options.end()) {
   for (const std::string_view option : options_) {
     lto_ |= option == "-lto";

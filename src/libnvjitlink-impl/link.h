@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "jit/image.h"
-#include "loader/compiler_library.h"
+#include "loader/layered_library.h"
 
 namespace cuvee::nvjitlink {
 
@@ -16,7 +16,7 @@ namespace cuvee::nvjitlink {
 // that are LTO-IR into PTX, and cuvee's linker joins that with the other inputs' PTX. Nothing runs ptxas.
 class Link {
  public:
-  Link(const loader::CompilerLibrary& library, std::span<const char* const> options);
+  Link(const loader::LayeredLibrary& library, std::span<const char* const> options);
 
   // Has NVIDIA's library check the options, and make the handle that the program gets. The program destroys that.
   nvJitLinkResult create(nvJitLinkHandle* handle);
@@ -46,7 +46,7 @@ class Link {
   nvJitLinkResult compile_lto_for_linking(std::string& ptx);
   std::string error_log_of(nvJitLinkHandle handle) const;
 
-  const loader::CompilerLibrary& library_;
+  const loader::LayeredLibrary& library_;
   std::vector<std::string> options_;
   bool lto_ = false;
   int architecture_ = 0;

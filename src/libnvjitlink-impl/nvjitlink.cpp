@@ -11,7 +11,7 @@
 namespace cuvee::nvjitlink {
 namespace {
 
-using loader::CompilerLibrary;
+using loader::LayeredLibrary;
 using Links = HandleTable<Link>;
 
 // Only the codes that every release of the library has.
@@ -45,7 +45,7 @@ bool is_known(nvJitLinkInputType type) {
 
 }  // namespace
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkCreate(const CompilerLibrary& library, nvJitLinkHandle* handle,
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkCreate(const LayeredLibrary& library, nvJitLinkHandle* handle,
                                                         std::uint32_t count, const char** given) {
   const std::span options(given, given != nullptr ? count : 0);
   const auto needs_no_layer = [](const char* option) {
@@ -62,14 +62,14 @@ CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkCreate(const CompilerLibrary& l
   });
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkDestroy(const CompilerLibrary& library, nvJitLinkHandle* handle) {
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkDestroy(const LayeredLibrary& library, nvJitLinkHandle* handle) {
   // Its inputs outlive the handle that was given them.
   const auto link = handle != nullptr ? Links::find(*handle) : nullptr;
   if (link) Links::erase(*handle);
   return CUVEE_ORIGINAL(library, nvJitLinkDestroy)(handle);
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkAddData(const CompilerLibrary& library, nvJitLinkHandle handle,
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkAddData(const LayeredLibrary& library, nvJitLinkHandle handle,
                                                          nvJitLinkInputType type, const char* data, std::size_t size,
                                                          const char* name) {
   const auto link = Links::find(handle);
@@ -79,20 +79,20 @@ CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkAddData(const CompilerLibrary& 
   return guarded(link.get(), [&] { return link->add(type, {data, size}, name != nullptr ? name : "a linker input"); });
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkAddFile(const CompilerLibrary& library, nvJitLinkHandle handle,
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkAddFile(const LayeredLibrary& library, nvJitLinkHandle handle,
                                                          nvJitLinkInputType type, const char* path) {
   const auto link = Links::find(handle);
   if (!link || path == nullptr || !is_known(type)) return CUVEE_ORIGINAL(library, nvJitLinkAddFile)(handle, type, path);
   return guarded(link.get(), [&] { return link->add(type, read_file(path), path); });
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkComplete(const CompilerLibrary& library, nvJitLinkHandle handle) {
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkComplete(const LayeredLibrary& library, nvJitLinkHandle handle) {
   const auto link = Links::find(handle);
   if (!link) return CUVEE_ORIGINAL(library, nvJitLinkComplete)(handle);
   return guarded(link.get(), [&] { return link->complete(); });
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedCubinSize(const CompilerLibrary& library,
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedCubinSize(const LayeredLibrary& library,
                                                                     nvJitLinkHandle handle, std::size_t* size) {
   const auto link = Links::find(handle);
   if (!link || size == nullptr) return CUVEE_ORIGINAL(library, nvJitLinkGetLinkedCubinSize)(handle, size);
@@ -100,7 +100,7 @@ CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedCubinSize(const Compil
   return link->cubin().empty() ? NVJITLINK_ERROR_INTERNAL : NVJITLINK_SUCCESS;
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedCubin(const CompilerLibrary& library, nvJitLinkHandle handle,
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedCubin(const LayeredLibrary& library, nvJitLinkHandle handle,
                                                                 char* bytes) {
   const auto link = Links::find(handle);
   if (!link || bytes == nullptr) return CUVEE_ORIGINAL(library, nvJitLinkGetLinkedCubin)(handle, bytes);
@@ -109,19 +109,19 @@ CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedCubin(const CompilerLi
 }
 
 // A program that did not ask for PTX gets none, though NVIDIA's library may have made some for the layer.
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedPtxSize(const CompilerLibrary& library,
-                                                                  nvJitLinkHandle handle, std::size_t* size) {
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedPtxSize(const LayeredLibrary& library, nvJitLinkHandle handle,
+                                                                  std::size_t* size) {
   if (Links::find(handle)) return NVJITLINK_ERROR_INVALID_INPUT;
   return CUVEE_ORIGINAL(library, nvJitLinkGetLinkedPtxSize)(handle, size);
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedPtx(const CompilerLibrary& library, nvJitLinkHandle handle,
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetLinkedPtx(const LayeredLibrary& library, nvJitLinkHandle handle,
                                                               char* ptx) {
   if (Links::find(handle)) return NVJITLINK_ERROR_INVALID_INPUT;
   return CUVEE_ORIGINAL(library, nvJitLinkGetLinkedPtx)(handle, ptx);
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetErrorLogSize(const CompilerLibrary& library, nvJitLinkHandle handle,
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetErrorLogSize(const LayeredLibrary& library, nvJitLinkHandle handle,
                                                                  std::size_t* size) {
   const auto link = Links::find(handle);
   if (!link || size == nullptr) return CUVEE_ORIGINAL(library, nvJitLinkGetErrorLogSize)(handle, size);
@@ -131,7 +131,7 @@ CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetErrorLogSize(const CompilerL
   });
 }
 
-CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetErrorLog(const CompilerLibrary& library, nvJitLinkHandle handle,
+CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkGetErrorLog(const LayeredLibrary& library, nvJitLinkHandle handle,
                                                              char* log) {
   const auto link = Links::find(handle);
   if (!link || log == nullptr) return CUVEE_ORIGINAL(library, nvJitLinkGetErrorLog)(handle, log);

@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "fatbin/writer.h"
-#include "loader/compiler_library.h"
+#include "loader/layered_library.h"
 #include "support/handle_table.h"
 #include "support/log.h"
 
 namespace cuvee::nvrtc {
 namespace {
 
-using loader::CompilerLibrary;
+using loader::LayeredLibrary;
 
 struct Cubin {
   std::string bytes;
@@ -42,7 +42,7 @@ bool ask_for_ptx(std::span<std::string> options) {
   return wants_cubin;
 }
 
-nvrtcResult keep_cubin(const CompilerLibrary& library, nvrtcProgram program) {
+nvrtcResult keep_cubin(const LayeredLibrary& library, nvrtcProgram program) {
   std::size_t size = 0;
   if (const nvrtcResult result = CUVEE_ORIGINAL(library, nvrtcGetPTXSize)(program, &size)) return result;
   std::string ptx(size, '\0');
@@ -53,7 +53,7 @@ nvrtcResult keep_cubin(const CompilerLibrary& library, nvrtcProgram program) {
   return NVRTC_SUCCESS;
 }
 
-nvrtcResult compile(const CompilerLibrary& library, nvrtcProgram program, int count, const char* const* given) {
+nvrtcResult compile(const LayeredLibrary& library, nvrtcProgram program, int count, const char* const* given) {
   const auto original = CUVEE_ORIGINAL(library, nvrtcCompileProgram);
   Cubins::erase(program);
   if (count <= 0 || given == nullptr || std::find(given, given + count, nullptr) != given + count) {
@@ -70,7 +70,7 @@ nvrtcResult compile(const CompilerLibrary& library, nvrtcProgram program, int co
 
 }  // namespace
 
-CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcCompileProgram(const CompilerLibrary& library, nvrtcProgram program, int count,
+CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcCompileProgram(const LayeredLibrary& library, nvrtcProgram program, int count,
                                                         const char* const* options) try {
   return compile(library, program, count, options);
 } catch (const std::bad_alloc&) {
@@ -80,7 +80,7 @@ CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcCompileProgram(const CompilerLibrary& l
   return NVRTC_ERROR_INTERNAL_ERROR;
 }
 
-CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcGetCUBINSize(const CompilerLibrary& library, nvrtcProgram program,
+CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcGetCUBINSize(const LayeredLibrary& library, nvrtcProgram program,
                                                       std::size_t* size) {
   const auto cubin = Cubins::find(program);
   if (!cubin || size == nullptr) return CUVEE_ORIGINAL(library, nvrtcGetCUBINSize)(program, size);
@@ -88,14 +88,14 @@ CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcGetCUBINSize(const CompilerLibrary& lib
   return NVRTC_SUCCESS;
 }
 
-CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcGetCUBIN(const CompilerLibrary& library, nvrtcProgram program, char* bytes) {
+CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcGetCUBIN(const LayeredLibrary& library, nvrtcProgram program, char* bytes) {
   const auto cubin = Cubins::find(program);
   if (!cubin || bytes == nullptr) return CUVEE_ORIGINAL(library, nvrtcGetCUBIN)(program, bytes);
   std::ranges::copy(cubin->bytes, bytes);
   return NVRTC_SUCCESS;
 }
 
-CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcDestroyProgram(const CompilerLibrary& library, nvrtcProgram* program) {
+CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcDestroyProgram(const LayeredLibrary& library, nvrtcProgram* program) {
   if (program != nullptr) Cubins::erase(*program);
   return CUVEE_ORIGINAL(library, nvrtcDestroyProgram)(program);
 }

@@ -1,6 +1,6 @@
 // `cuvee run` names this library in LD_AUDIT (see rtld-audit(7)), so the dynamic linker shows it every library that a
-// process asks for, in whatever way. It gives cuvee's in place of those of NVIDIA's driver, and puts cuvee's layer over
-// the program's own NVRTC and nvJitLink.
+// process asks for, in whatever way. It gives cuvee's in place of those of NVIDIA's driver, and puts cuvee's layers
+// over the program's own NVRTC, nvJitLink and cuBLAS.
 //
 // It is loaded into every child process, with a C library of its own. So it uses no C++ runtime and allocates nothing.
 // It audits no symbol bindings, which would slow down calls between libraries.
@@ -9,7 +9,7 @@
 
 #include <string_view>
 
-#include "loader/compilers.h"
+#include "loader/layers.h"
 #include "loader/own_files.h"
 
 using namespace cuvee::loader;
@@ -44,7 +44,9 @@ bool is_version_of(std::string_view library, std::string_view name) {
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* library, Lmid_t, uintptr_t*) {
   // A wheel may have renamed it, as in libnvrtc-672ee683.so.11.2.
   const std::string_view name = file_name(library->l_name);
-  if (name.starts_with("libnvrtc") || name.starts_with("libnvJitLink")) put_layer_over(*library);
+  for (const std::string_view layered : {"libnvrtc", "libnvJitLink", "libcublas"}) {
+    if (name.starts_with(layered)) put_layer_over(*library);
+  }
   return 0;
 }
 

@@ -1,7 +1,7 @@
 loader_linked = shared_module(
   'loader-linked',
   'audit.cpp',
-  'compilers.cpp',
+  'layers.cpp',
   'own_files.cpp',
   'symbol_table.cpp',
   # An assertion would bring in the C++ runtime, and its start-up.

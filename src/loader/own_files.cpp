@@ -21,7 +21,7 @@ bool find_own_files() {
   };
   OwnFiles& files = own_files();
   return place(files.driver, "libcuda.so.1") && place(files.management, "libnvidia-ml.so.1") &&
-         place(files.compiler_layer, "libcuvee-rtc.so");
+         place(files.compiler_layer, "libcuvee-rtc.so") && place(files.cublas_layer, "libcuvee-cublas.so");
 }
 
 }  // namespace cuvee::loader

@@ -9,6 +9,7 @@ struct OwnFiles {
   char driver[kMaxPath];
   char management[kMaxPath];
   char compiler_layer[kMaxPath];
+  char cublas_layer[kMaxPath];
 };
 
 // False if this library does not know where it is.

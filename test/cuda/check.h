@@ -70,6 +70,7 @@ class DeviceArray {
   DeviceArray(const DeviceArray&) = delete;
   ~DeviceArray() { cudaFree(data_); }
 
+  T* get() const { return data_; }
   operator T*() const { return data_; }
 
   // Waits for the kernels before it, and ends the program if one of them failed.

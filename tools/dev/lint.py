@@ -28,6 +28,8 @@ def flags_outside_build(source: str) -> list[str]:
     """For what nvcc or a custom command compiles, and Meson therefore does not list."""
     if source.endswith(".hip"):
         return ["-xhip", "--cuda-device-only", "--offload-arch=gfx1100", "-nogpuinc", "-nogpulib"]
+    if source.startswith("src/") and source.endswith(".cu"):
+        return ["-xcuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-Isrc"]
     if source.startswith("src/"):
         return ["--target=amdgcn-amd-amdhsa", "-nogpulib", "-ffreestanding", "-Isrc"]
     include = subprocess.check_output(["pkg-config", "--variable=includedir", "cuda-13.0"], text=True).strip()
@@ -53,6 +55,8 @@ def tidy(sources: list[str]) -> bool:
     LINT.mkdir(exist_ok=True)
     compiler = next(word for word in shlex.split(entries[0]["command"]) if Path(word).name != "ccache")
     checked = [source for source in sources if not source.endswith((".h", ".cuh"))]
+    # These need headers that only ./dev apps installs.
+    checked = [source for source in checked if source in by_source or not source.startswith("test/apps/")]
     for source in checked:
         if source not in by_source:
             arguments = [compiler, "-std=c++20", *flags_outside_build(source), "-c", source]

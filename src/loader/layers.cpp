@@ -1,56 +1,71 @@
-#include "loader/compilers.h"
+#include "loader/layers.h"
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <utility>
 
-#include "loader/compiler_library.h"
+#include "loader/layered_library.h"
 #include "loader/own_files.h"
 #include "loader/symbol_table.h"
 
 namespace cuvee::loader {
 namespace {
 
-constexpr std::size_t kMaxLibraries = 8;
-constexpr std::size_t kFunctions = kCompilerFunctions.size();
+constexpr std::size_t kMaxLibraries = 12;
+constexpr std::size_t kFunctions = kLayeredFunctions.size();
 
 // The dynamic linker's lock is held while these change.
 std::array<const link_map*, kMaxLibraries> owners;
-std::array<CompilerLibrary, kMaxLibraries> libraries;
+std::array<LayeredLibrary, kMaxLibraries> libraries;
 
+// A call's first six arguments come in registers, and the rest on the stack, where this structure lies too. What is
+// read beyond a function's own arguments is its caller's frame, and is ignored.
 using Word = std::uintptr_t;
-using Stub = int (*)(Word, Word, Word, Word, Word);
+using Rest = std::array<Word, 18>;
+using Stub = int (*)(Word, Word, Word, Word, Word, Word, Rest);
+using Replacement = int (*)(const LayeredLibrary&, Word, Word, Word, Word, Word, Word, Rest);
 
-// The layer is loaded by the first call, because no library can be opened from within the dynamic linker. It goes into
+std::array<std::atomic<void*>, kFunctions> replacements;
+
+// A layer is loaded by the first call, because no library can be opened from within the dynamic linker. It goes into
 // the program's namespace, to share its C library.
-[[gnu::noinline]] int call_layer(Word a, Word b, Word c, Word d, Word e, std::size_t stub) {
-  const CompilerLibrary& library = libraries[stub / kFunctions];
-  const std::size_t function = stub % kFunctions;
+void* find_replacement(std::size_t function) {
   char name[64];
-  const std::string_view original = kCompilerFunctions[function].name;
+  const std::string_view original = kLayeredFunctions[function].name;
   std::snprintf(name, sizeof name, "cuvee_%.*s", static_cast<int>(original.size()), original.data());
-  void* layer = dlmopen(LM_ID_BASE, own_files().compiler_layer, RTLD_NOW);
-  if (void* replacement = layer != nullptr ? dlsym(layer, name) : nullptr) {
-    using Replacement = int (*)(const CompilerLibrary&, Word, Word, Word, Word, Word);
-    return reinterpret_cast<Replacement>(replacement)(library, a, b, c, d, e);
-  }
-  std::fprintf(stderr, "cuvee: %s. Install cuvee again.\n", dlerror());
-  return reinterpret_cast<Stub>(library.originals[function])(a, b, c, d, e);
+  const char* file = original.starts_with("cublas") ? own_files().cublas_layer : own_files().compiler_layer;
+  void* layer = dlmopen(LM_ID_BASE, file, RTLD_NOW);
+  void* replacement = layer != nullptr ? dlsym(layer, name) : nullptr;
+  if (replacement == nullptr) std::fprintf(stderr, "cuvee: %s. Install cuvee again.\n", dlerror());
+  return replacement;
+}
+
+[[gnu::noinline]] int call_layer(Word a, Word b, Word c, Word d, Word e, Word f, const Rest& rest, std::size_t stub) {
+  const LayeredLibrary& library = libraries[stub / kFunctions];
+  const std::size_t function = stub % kFunctions;
+  if (replacements[function] == nullptr) replacements[function] = find_replacement(function);
+  const auto replacement = reinterpret_cast<Replacement>(replacements[function].load());
+  const int status = replacement != nullptr ? replacement(library, a, b, c, d, e, f, rest) : kDeclined;
+  return status != kDeclined ? status : reinterpret_cast<Stub>(library.originals[function])(a, b, c, d, e, f, rest);
 }
 
 // One for each function of each library, because its address is all that tells which was called.
 constexpr auto kStubs = []<std::size_t... stub>(std::index_sequence<stub...>) {
-  return std::array{Stub{[](Word a, Word b, Word c, Word d, Word e) { return call_layer(a, b, c, d, e, stub); }}...};
+  return std::array<Stub, sizeof...(stub)>{[](Word a, Word b, Word c, Word d, Word e, Word f, Rest rest) {
+    return call_layer(a, b, c, d, e, f, rest, stub);
+  }...};
 }(std::make_index_sequence<kMaxLibraries * kFunctions>());
 
 // nvJitLink exports each function under a name for each release so far, such as __nvJitLinkCreate_12_4.
 std::string_view without_release(std::string_view name) {
   if (!name.starts_with("__")) return name;
   name.remove_prefix(2);
-  return {name.data(), std::min(name.size(), name.find('_'))};
+  name.remove_suffix(name.size() - std::min(name.size(), name.find('_')));
+  return name;
 }
 
 }  // namespace
@@ -59,7 +74,7 @@ void put_layer_over(const link_map& library) {
   const SymbolTable table(library);
   const std::size_t slot = std::ranges::find(owners, nullptr) - owners.begin();
   if (slot == kMaxLibraries || table.symbols().empty()) {
-    std::fprintf(stderr, "cuvee: the cubins that %s makes will not run: %s.\n", library.l_name,
+    std::fprintf(stderr, "cuvee: some functions of %s will fail: %s.\n", library.l_name,
                  slot == kMaxLibraries ? "too many such libraries are loaded" : "its symbols cannot be changed");
     return;
   }
@@ -77,7 +92,7 @@ void put_layer_over(const link_map& library) {
       chosen[function] = text;
       libraries[slot].originals[function] = table.address(symbol);
     }
-    if (kCompilerFunctions[function].is_replaced) {
+    if (kLayeredFunctions[function].is_replaced) {
       table.set_address(symbol, reinterpret_cast<void*>(kStubs[slot * kFunctions + function]));
     }
   }

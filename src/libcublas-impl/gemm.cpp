@@ -1,0 +1,158 @@
+// The two products that cuBLAS cannot run from PTX:
+//
+// - 8-bit integers into 32-bit ones. Unless the inner dimension is long, it chooses a kernel without PTX, or none.
+// - Complex doubles in a batch that is given by arrays of addresses. It has no kernel for a GPU that it does not know.
+//
+// Every other call goes to the library, as does one with invalid arguments, which it reports in its own way.
+
+#include <cublas_v2.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "libcublas-impl/launch.h"
+#include "loader/layered_library.h"
+
+namespace cuvee::cublas {
+namespace {
+
+using loader::LayeredLibrary;
+using Address = const void*;
+using Type = cudaDataType;
+using Operation = cublasOperation_t;
+
+struct Stored {
+  const void* address;
+  cudaDataType type;
+  long long leading;
+  long long stride = 0;
+};
+
+struct Call {
+  cublasHandle_t handle;
+  Operation op_a, op_b;
+  long long m, n, k;
+  const void *alpha, *beta;
+  Stored a, b, c;
+  cublasComputeType_t compute;
+  long long count = 1;
+  bool by_address_arrays = false;
+};
+
+bool is_valid(const Call& call) {
+  const auto fits = [](const Stored& matrix, Operation op, long long rows, long long columns) {
+    return op >= CUBLAS_OP_N && op <= CUBLAS_OP_C &&
+           matrix.leading >= std::max(op == CUBLAS_OP_N ? rows : columns, 1LL);
+  };
+  return call.handle != nullptr && call.alpha != nullptr && call.beta != nullptr && call.m > 0 && call.n > 0 &&
+         call.k >= 0 && call.count > 0 && fits(call.a, call.op_a, call.m, call.k) &&
+         fits(call.b, call.op_b, call.k, call.n) && fits(call.c, CUBLAS_OP_N, call.m, call.n);
+}
+
+template <class Scalar>
+cublasStatus_t multiply(const LayeredLibrary& library, const Call& call) {
+  cudaStream_t stream = nullptr;
+  cublasPointerMode_t mode{};
+  cublasStatus_t status = CUVEE_ORIGINAL(library, cublasGetStream_v2)(call.handle, &stream);
+  if (status == CUBLAS_STATUS_SUCCESS) status = CUVEE_ORIGINAL(library, cublasGetPointerMode_v2)(call.handle, &mode);
+  if (status != CUBLAS_STATUS_SUCCESS) return status;
+
+  const auto matrices = [](const Stored& stored, Operation op) {
+    return Matrices{stored.address, stored.leading, stored.stride, op != CUBLAS_OP_N, op == CUBLAS_OP_C};
+  };
+  Product<Scalar> product{call.m,
+                          call.n,
+                          call.k,
+                          call.count,
+                          matrices(call.a, call.op_a),
+                          matrices(call.b, call.op_b),
+                          matrices(call.c, CUBLAS_OP_N),
+                          call.by_address_arrays};
+  const auto* alpha = static_cast<const Scalar*>(call.alpha);
+  const auto* beta = static_cast<const Scalar*>(call.beta);
+  if (mode == CUBLAS_POINTER_MODE_DEVICE) {
+    product.device_alpha = alpha;
+    product.device_beta = beta;
+  } else {
+    product.alpha = *alpha;
+    product.beta = *beta;
+  }
+  return launch(product, stream) == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+int take(const LayeredLibrary& library, const Call& call) {
+  const auto has_types = [&](cudaDataType in, cudaDataType out, cublasComputeType_t plain,
+                             cublasComputeType_t pedantic) {
+    return call.a.type == in && call.b.type == in && call.c.type == out &&
+           (call.compute == plain || call.compute == pedantic) && is_valid(call);
+  };
+  if (has_types(CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, CUBLAS_COMPUTE_32I_PEDANTIC)) {
+    return multiply<int>(library, call);
+  }
+  if (call.by_address_arrays && has_types(CUDA_C_64F, CUDA_C_64F, CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_64F_PEDANTIC)) {
+    return multiply<Complex>(library, call);
+  }
+  return loader::kDeclined;
+}
+
+}  // namespace
+
+// Each function has a twin, NAME_64, whose sizes are 64 bits wide.
+#define CUVEE_GEMM_FUNCTIONS(suffix, Size)                                                                          \
+  CUVEE_REPLACEMENT int cuvee_cublasGemmEx##suffix(                                                                 \
+      const LayeredLibrary& library, cublasHandle_t handle, Operation op_a, Operation op_b, Size m, Size n, Size k, \
+      Address alpha, Address a, Type a_type, Size lda, Address b, Type b_type, Size ldb, Address beta, Address c,   \
+      Type c_type, Size ldc, cublasComputeType_t compute) {                                                         \
+    return take(                                                                                                    \
+        library,                                                                                                    \
+        {handle, op_a, op_b, m, n, k, alpha, beta, {a, a_type, lda}, {b, b_type, ldb}, {c, c_type, ldc}, compute}); \
+  }                                                                                                                 \
+  CUVEE_REPLACEMENT int cuvee_cublasGemmBatchedEx##suffix(                                                          \
+      const LayeredLibrary& library, cublasHandle_t handle, Operation op_a, Operation op_b, Size m, Size n, Size k, \
+      Address alpha, Address a, Type a_type, Size lda, Address b, Type b_type, Size ldb, Address beta, Address c,   \
+      Type c_type, Size ldc, Size count, cublasComputeType_t compute) {                                             \
+    return take(library, {handle,                                                                                   \
+                          op_a,                                                                                     \
+                          op_b,                                                                                     \
+                          m,                                                                                        \
+                          n,                                                                                        \
+                          k,                                                                                        \
+                          alpha,                                                                                    \
+                          beta,                                                                                     \
+                          {a, a_type, lda},                                                                         \
+                          {b, b_type, ldb},                                                                         \
+                          {c, c_type, ldc},                                                                         \
+                          compute,                                                                                  \
+                          count,                                                                                    \
+                          true});                                                                                   \
+  }                                                                                                                 \
+  CUVEE_REPLACEMENT int cuvee_cublasGemmStridedBatchedEx##suffix(                                                   \
+      const LayeredLibrary& library, cublasHandle_t handle, Operation op_a, Operation op_b, Size m, Size n, Size k, \
+      Address alpha, Address a, Type a_type, Size lda, long long a_stride, Address b, Type b_type, Size ldb,        \
+      long long b_stride, Address beta, Address c, Type c_type, Size ldc, long long c_stride, Size count,           \
+      cublasComputeType_t compute) {                                                                                \
+    return take(library, {handle,                                                                                   \
+                          op_a,                                                                                     \
+                          op_b,                                                                                     \
+                          m,                                                                                        \
+                          n,                                                                                        \
+                          k,                                                                                        \
+                          alpha,                                                                                    \
+                          beta,                                                                                     \
+                          {a, a_type, lda, a_stride},                                                               \
+                          {b, b_type, ldb, b_stride},                                                               \
+                          {c, c_type, ldc, c_stride},                                                               \
+                          compute,                                                                                  \
+                          count});                                                                                  \
+  }                                                                                                                 \
+  CUVEE_REPLACEMENT int cuvee_cublasZgemmBatched##suffix(                                                           \
+      const LayeredLibrary& library, cublasHandle_t handle, Operation op_a, Operation op_b, Size m, Size n, Size k, \
+      Address alpha, Address a, Size lda, Address b, Size ldb, Address beta, Address c, Size ldc, Size count) {     \
+    return cuvee_cublasGemmBatchedEx##suffix(library, handle, op_a, op_b, m, n, k, alpha, a, CUDA_C_64F, lda, b,    \
+                                             CUDA_C_64F, ldb, beta, c, CUDA_C_64F, ldc, count, CUBLAS_COMPUTE_64F); \
+  }
+
+CUVEE_GEMM_FUNCTIONS(, int)
+CUVEE_GEMM_FUNCTIONS(_64, std::int64_t)
+
+}  // namespace cuvee::cublas

@@ -1,0 +1,37 @@
+cublas_dep = dependency('cublas-13.0', include_type: 'system')
+
+cublas_ptx = custom_target(
+  input: 'kernels.cu',
+  output: 'cublas_kernels.ptx',
+  depend_files: 'product.h',
+  command: [
+    device_clang,
+    ['--no-default-config', '-xcuda', '--cuda-device-only', '--cuda-gpu-arch=sm_75', '-nocudainc', '-nocudalib'],
+    ['-std=c++20', '-O2', '-Wall', '-Wextra', '-Wno-unknown-cuda-version'] + (get_option('werror') ? ['-Werror'] : []),
+    ['-I', meson.project_source_root() / 'src', '-S', '@INPUT@', '-o', '@OUTPUT@'],
+  ],
+)
+cublas_kernels_inc = custom_target(
+  input: cublas_ptx,
+  output: 'cublas_kernels.inc',
+  command: [python, files('../../tools/dev/embed.py'), '@INPUT@', '@OUTPUT@'],
+)
+
+cublas_exports = meson.current_source_dir() / 'exports.map'
+cublas_linked = shared_module(
+  'cublas-linked',
+  'gemm.cpp',
+  'launch.cpp',
+  'lt.cpp',
+  cublas_kernels_inc,
+  link_args: [
+    guest_link_args,
+    libcuda_linked.full_path(),
+    '-Wl,--no-undefined',
+    '-Wl,-soname,libcuvee-cublas.so',
+    '-Wl,--version-script=' + cublas_exports,
+  ],
+  link_depends: [cublas_exports, libcuda_linked],
+  include_directories: src_include,
+  dependencies: [cuda_headers, cublas_dep.partial_dependency(includes: true, compile_args: true)],
+)
