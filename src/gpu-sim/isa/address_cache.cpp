@@ -32,6 +32,10 @@ void AddressCache::refresh() {
 }
 
 const Mapping& AddressCache::find(u64 address, Permission permission) {
+  if (permission == Permission::read && last_ < mappings_.size()) {
+    const Mapping& last = mappings_[last_];
+    if (address - last.address < last.size) return last;
+  }
   auto place = std::ranges::upper_bound(mappings_, address, {}, &Mapping::address);
   if (place != mappings_.begin() && address - place[-1].address < place[-1].size) {
     --place;
@@ -45,6 +49,7 @@ const Mapping& AddressCache::find(u64 address, Permission permission) {
       (permission == Permission::execute && !place->executable)) {
     raise_access_fault(address, permission, true);
   }
+  last_ = place - mappings_.begin();
   return *place;
 }
 

@@ -30,6 +30,7 @@ class AddressCache {
   const GpuMemory& memory_;
   u64 generation_ = 0;
   std::vector<Mapping> mappings_;  // sorted by address
+  std::size_t last_ = 0;
 };
 
 }  // namespace cuvee::sim::isa

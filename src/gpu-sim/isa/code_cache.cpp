@@ -4,6 +4,7 @@
 
 #include "gpu-sim/isa/decoder.h"
 #include "gpu-sim/isa/opcode.h"
+#include "gpu-sim/isa/vector_alu.h"
 #include "gpu-sim/isa/wave.h"
 #include "gpu-sim/isa/wave_fault.h"
 
@@ -35,6 +36,42 @@ Instruction decode_or_refuse(const Disassembly& disassembly, u32 wave_size) {
   } catch (const Unsupported&) {
     return {.execute = refuse, .opcode = &kRefused};
   }
+}
+
+// The halves of a VOPD pair become two instructions, which is faster, unless the second reads what the first writes.
+void append(std::vector<Instruction>& instructions, Instruction instruction, u32 wave_size) {
+  if (instruction.execute == nullptr) return;
+  std::unique_ptr<Instruction> second;
+  if (instruction.execute == execute_pair &&
+      !registers_used(*instruction.partner, wave_size).registers.intersects(RegisterRange::of(instruction.dest))) {
+    second = std::move(instruction.partner);
+    second->pc = instruction.pc;
+    instruction.execute = best_handler(instruction);
+  }
+  instructions.push_back(std::move(instruction));
+  if (second) instructions.push_back(std::move(*second));
+}
+
+std::vector<Stretch> split_into_stretches(const std::vector<Instruction>& instructions, u32 wave_size) {
+  std::vector<Stretch> stretches;
+  RegisterSet loaded;
+  bool ended = true;
+  for (const Instruction& instruction : instructions) {
+    const RegisterUse use = registers_used(instruction, wave_size);
+    if (ended || loaded.intersects(use.registers)) {
+      stretches.emplace_back();
+      loaded = {};
+    }
+    stretches.back().use |= use;
+    ++stretches.back().count;
+    const InstructionClass category = instruction.opcode->category;
+    if (instruction.opcode->is_vector_memory() || category == InstructionClass::smem) {
+      loaded.add(RegisterRange::of(instruction.dest));
+    }
+    // Messages load registers, or give them up.
+    ended = category == InstructionClass::wait || category == InstructionClass::other;
+  }
+  return stretches;
 }
 
 }  // namespace
@@ -70,10 +107,11 @@ std::unique_ptr<Block> CodeRegion::decode_block(u64 pc) {
     ended = instruction.opcode->has(kEndsBlock);
     ++block->length;
     ++block->by_class[static_cast<u32>(instruction.opcode->category)];
-    if (instruction.execute != nullptr) block->instructions.push_back(std::move(instruction));
+    append(block->instructions, std::move(instruction), wave_size_);
   }
   block->end_pc = pc;
   block->instructions.shrink_to_fit();
+  block->stretches = split_into_stretches(block->instructions, wave_size_);
   return block;
 }
 

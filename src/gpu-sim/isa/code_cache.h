@@ -18,6 +18,13 @@ namespace cuvee::sim::isa {
 class CodeCache;
 class CodeRegion;
 
+// Instructions whose registers can be checked all at once, before the first: none of them uses what another loads, and
+// only the last may wait.
+struct Stretch {
+  RegisterUse use;
+  u32 count = 0;
+};
+
 // Instructions up to the first that may branch or stop the wave. Blocks overlap when a branch enters the middle of one.
 struct Block {
   CodeRegion* region = nullptr;
@@ -25,6 +32,7 @@ struct Block {
   u64 end_pc = 0;
   std::vector<Instruction> instructions;  // without those that have no effect
   u32 length = 0;                         // with them
+  std::vector<Stretch> stretches;
   decltype(Statistics::by_class) by_class = {};
 
   // The block after it, and the last other one of its region that it led to.

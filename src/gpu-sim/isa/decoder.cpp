@@ -125,27 +125,6 @@ void decode_buffer(Statement& statement, Instruction& instruction) {
   skip_cache_policy(statement);
 }
 
-void note_registers(Instruction& instruction, u32 wave_size) {
-  const auto note = [&](const Operand& operand, bool is_loaded) {
-    if (!is_loaded) instruction.uses.add(RegisterRange::of(operand));
-    if (!operand.is_vgpr()) return;
-    instruction.vgprs_used = std::max<u16>(instruction.vgprs_used, operand.index + operand.count);
-  };
-  const Opcode& opcode = *instruction.opcode;
-  const bool is_load = opcode.category == InstructionClass::vmem || opcode.category == InstructionClass::scratch ||
-                       opcode.category == InstructionClass::lds;
-  note(instruction.dest, is_load);
-  for (const Operand& source : instruction.sources) note(source, false);
-  note(scalar_register(instruction.mask_dest, wave_size / 32), false);
-  if (opcode.has(kReadsVcc)) note(scalar_register(kVcc, wave_size / 32), false);
-  if (opcode.has(kReadsM0)) note(scalar_register(kM0, 1), false);
-  if (instruction.partner) {
-    note_registers(*instruction.partner, wave_size);
-    instruction.uses |= instruction.partner->uses;
-    instruction.vgprs_used = std::max(instruction.vgprs_used, instruction.partner->vgprs_used);
-  }
-}
-
 Instruction decode_statement(std::string_view text, u32 first_word, u32 wave_size) {
   Statement statement(text);
   std::string name(statement.mnemonic());
@@ -188,8 +167,23 @@ Instruction decode(const Disassembly& disassembly, u32 wave_size) {
     instruction.partner = std::make_unique<Instruction>(decode_statement(second, disassembly.first_word, wave_size));
     instruction.execute = execute_pair;
   }
-  note_registers(instruction, wave_size);
   return instruction;
+}
+
+RegisterUse registers_used(const Instruction& instruction, u32 wave_size) {
+  RegisterUse use;
+  const auto note = [&](const Operand& operand, bool is_loaded) {
+    if (!is_loaded) use.registers.add(RegisterRange::of(operand));
+    if (operand.is_vgpr()) use.vgprs = std::max<u32>(use.vgprs, operand.index + operand.count);
+  };
+  const Opcode& opcode = *instruction.opcode;
+  note(instruction.dest, opcode.is_vector_memory());
+  for (const Operand& source : instruction.sources) note(source, false);
+  note(scalar_register(instruction.mask_dest, wave_size / 32), false);
+  if (opcode.has(kReadsVcc)) note(scalar_register(kVcc, wave_size / 32), false);
+  if (opcode.has(kReadsM0)) note(scalar_register(kM0, 1), false);
+  if (instruction.partner) use |= registers_used(*instruction.partner, wave_size);
+  return use;
 }
 
 }  // namespace cuvee::sim::isa

@@ -12,4 +12,6 @@ Instruction decode(const Disassembly& disassembly, u32 wave_size);
 // The vector ALU's part of that: operands and modifiers of the syntaxes from `valu` to `permlane`.
 void decode_vector_alu(Statement& statement, Instruction& instruction, u32 wave_size);
 
+RegisterUse registers_used(const Instruction& instruction, u32 wave_size);
+
 }  // namespace cuvee::sim::isa

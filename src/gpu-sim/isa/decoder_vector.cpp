@@ -80,9 +80,10 @@ void select_halves(const std::vector<u8>& op_sel, Instruction& instruction) {
 
 template <class Function>
 void set_lanes(Dpp& dpp, Function source_of) {
-  for (int lane = 0; lane < 16; ++lane) {
-    const int source = static_cast<int>(source_of(lane));
-    dpp.from[lane] = source >= 0 && source < 16 ? source : Dpp::kNoLane;
+  for (int lane = 0; lane < 32; ++lane) {
+    const int source = static_cast<int>(source_of(lane % 16));
+    dpp.from[lane] = (lane & 16) | (source & 15);
+    dpp.with_source |= u32{source >= 0 && source < 16} << lane;
   }
 }
 

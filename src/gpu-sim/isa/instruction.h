@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -117,11 +118,22 @@ inline RegisterRange RegisterRange::of(const Operand& operand) {
   return {first, static_cast<u16>(2 * operand.count)};
 }
 
+// The registers that must exist, and have no load under way, for some instructions to run.
+struct RegisterUse {
+  RegisterSet registers;  // all that they read or write, except the destination of a vector load
+  u32 vgprs = 0;          // the highest, plus one
+
+  RegisterUse& operator|=(const RegisterUse& other) {
+    registers |= other.registers;
+    vgprs = std::max(vgprs, other.vgprs);
+    return *this;
+  }
+};
+
 // DPP16 and DPP8: the first source comes from another lane of the same 16.
 struct Dpp {
-  static constexpr u8 kNoLane = 0xff;
-
-  std::array<u8, 16> from;
+  Row from;
+  u32 with_source;      // the lanes for which `from` counts
   u64 writable;         // the row and bank masks, as lanes
   bool zero_if_absent;  // otherwise a lane without a source is not written
   bool fetch_inactive;
@@ -135,11 +147,6 @@ using Handler = void (*)(Wave&, const Instruction&);
 struct Instruction {
   Handler execute = nullptr;
   const Opcode* opcode = nullptr;
-  u64 pc = 0;
-  Operand dest;
-  std::array<Operand, 5> sources;
-  RegisterSet uses;         // all that it reads or writes, except the destination of a load
-  u16 vgprs_used = 0;       // the highest, plus one
   u8 mask_dest = kDiscard;  // the SGPR for a lane mask that it produces
   u8 control = 0;           // see Control
   u8 source_count = 0;
@@ -150,6 +157,9 @@ struct Instruction {
   bool has_index = false;   // MUBUF's idxen
   bool has_offset = false;  // MUBUF's offen
   std::array<i32, 2> immediates = {};
+  Operand dest;
+  std::array<Operand, 5> sources;
+  u64 pc = 0;
   std::unique_ptr<Dpp> dpp;
   std::unique_ptr<Instruction> partner;  // executed at the same time: VOPD's second half, or packed maths' high half
 };

@@ -2,21 +2,13 @@
 
 #include <algorithm>
 
-#include "gpu-sim/isa/vector_alu.h"
+#include "gpu-sim/isa/lanes.h"
 #include "gpu-sim/isa/wave_fault.h"
 
 namespace cuvee::sim::isa {
 namespace {
 
 using Kind = MemoryOperation::Kind;
-
-template <class Predicate>
-u32 lanes_where(Predicate predicate) {
-  u32 lanes = 0;
-#pragma omp simd reduction(| : lanes)
-  for (u32 lane = 0; lane < kRowLanes; ++lane) lanes |= u32{predicate(lane)} << lane;
-  return lanes;
-}
 
 // Lanes whose `bytes` at `offsets` do not fit in `limit`.
 u32 lanes_beyond(const Row& offsets, u32 bytes, u32 limit) {

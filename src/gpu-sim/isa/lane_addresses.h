@@ -30,6 +30,9 @@ class LaneAddresses {
     }
   }
 
+  bool has_all_lanes() const { return lanes_ == kAllLanes; }
+  std::byte* host(u32 lane) const { return reinterpret_cast<std::byte*>(host_[lane]); }
+
   u32 lds_lanes() const { return lds_lanes_; }
   u32 scratch_lanes() const { return scratch_lanes_; }
 
@@ -39,7 +42,6 @@ class LaneAddresses {
  private:
   using Addresses = std::array<u64, kRowLanes>;
 
-  std::byte* host(u32 lane) const { return reinterpret_cast<std::byte*>(host_[lane]); }
   const Row* rows(MemorySource source) const { return wave_.rows(pass_, instruction_.sources[source]); }
   Permission permission() const {
     return operation_.kind == MemoryOperation::Kind::load ? Permission::read : Permission::write;

@@ -27,6 +27,7 @@ gpu_sim_waves_lib = static_library(
   'disassembler.cpp',
   'junk.cpp',
   'lane_addresses.cpp',
+  'lanes.cpp',
   'launch.cpp',
   'opcode.cpp',
   'ops_atomic.cpp',

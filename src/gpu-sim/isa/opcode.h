@@ -90,6 +90,10 @@ struct Opcode {
   MemoryOperation memory;
 
   bool has(Trait trait) const { return (traits & trait) != 0; }
+  bool is_vector_memory() const {
+    return category == InstructionClass::vmem || category == InstructionClass::scratch ||
+           category == InstructionClass::lds;
+  }
 };
 
 // The semantics of all GPU generations, by mnemonic. LLVM's disassembler decides what each generation has, so a name

@@ -120,14 +120,16 @@ void add_products(OpcodeTable& table) {
             }));
 }
 
-u32 select_byte(u64 bytes, u32 selector) {
+[[gnu::always_inline]] inline u32 select_byte(u32 high, u32 low, u32 selector) {
+  const bool is_sign = selector >= 8;
+  const u32 index = is_sign ? 2 * selector + 1 : selector;
+  const u32 byte = bit_field(bit(index, 2) ? high : low, index % 4 * 8, 8);
   if (selector >= 12) return selector == 12 ? 0 : 0xff;
-  if (selector >= 8) return bit(bytes, 16 * (selector - 8) + 15) ? 0xff : 0;
-  return bit_field(bytes, 8 * selector, 8);
+  return is_sign ? (byte >> 7) * 0xff : byte;
 }
 
 [[gnu::always_inline]] inline u32 permute_bytes(u32 high, u32 low, u32 selectors) {
-  const auto byte = [&](u32 shift) { return select_byte(join(low, high), bit_field(selectors, shift, 8)) << shift; };
+  const auto byte = [&](u32 shift) { return select_byte(high, low, bit_field(selectors, shift, 8)) << shift; };
   return byte(0) | byte(8) | byte(16) | byte(24);
 }
 

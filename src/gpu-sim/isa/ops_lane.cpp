@@ -34,25 +34,23 @@ struct Gather {
 
   template <class SourceOf>
   void operator()(Row& dest, const Row& source, u32 exec, SourceOf source_of) const {
-    const u32 readable = fetch_inactive ? kAllLanes : exec;
-    Row gathered;
-    u32 present = 0;
-    for (u32 lane = 0; lane < kRowLanes; ++lane) {
-      const u32 from = source_of(lane) % kRowLanes;
-      gathered[lane] = bit(readable, from) ? source[from] : 0;
-      present |= u32{bit(readable, from)} << lane;
-    }
+    Row from, gathered;
+#pragma omp simd
+    for (u32 lane = 0; lane < kRowLanes; ++lane) from[lane] = source_of(lane) % kRowLanes;
+    const u32 present = gather_lanes(gathered, source, from, fetch_inactive ? kAllLanes : exec);
+    if (present != kAllLanes) blend(gathered, Row{}, ~present);
     blend(dest, gathered, zero_if_inactive ? exec : exec & present);
   }
 };
 
 template <u32 kOtherRow>
 void permute_16(Wave& wave, const Instruction& instruction) {
-  const u64 selectors = join(wave.scalar<u32>(instruction.sources[1]), wave.scalar<u32>(instruction.sources[2]));
+  const u32 low = wave.scalar<u32>(instruction.sources[1]), high = wave.scalar<u32>(instruction.sources[2]);
   const Gather gather{instruction.immediates[0] != 0, instruction.immediates[1] != 0};
   for (u32 pass = 0; pass < wave.passes; ++pass) {
-    gather(*wave.rows(pass, instruction.dest), *wave.rows(pass, instruction.sources[0]), wave.exec(pass),
-           [&](u32 lane) { return ((lane & 16) ^ kOtherRow) + bit_field(selectors, lane % 16 * 4, 4); });
+    gather(
+        *wave.rows(pass, instruction.dest), *wave.rows(pass, instruction.sources[0]), wave.exec(pass),
+        [&](u32 lane) { return ((lane & 16) ^ kOtherRow) + bit_field(lane % 16 < 8 ? low : high, lane % 8 * 4, 4); });
   }
 }
 
@@ -107,7 +105,7 @@ Operand displaced(const Wave& wave, Operand operand, u32 offset) {
   if (offset == 0) return operand;
   if (index >= wave.vgpr_count) wave.report_missing_vgpr(index);
   operand.index = index;
-  wave.check_registers(0, RegisterSet(RegisterRange::of(operand)));
+  wave.check_registers({RegisterSet(RegisterRange::of(operand))});
   return operand;
 }
 

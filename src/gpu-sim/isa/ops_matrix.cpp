@@ -13,6 +13,7 @@ namespace cuvee::sim::isa {
 namespace {
 
 constexpr u32 kSize = 16;
+using Floats = float __attribute__((vector_size(kSize * sizeof(float))));
 
 // The element formats. `read` takes the element from the low bits.
 struct HalfElement {
@@ -53,18 +54,20 @@ void check_repeated(Wave& wave, const Operand& operand) {
   }
 }
 
-// Indexed by position along the shared dimension, then by lane.
+// Indexed by position along the shared dimension, then by lane. Sums of products of small integers are exact
+// in single precision too.
 template <class Element>
 auto read_factor(Wave& wave, const Operand& operand) {
   check_repeated(wave, operand);
   using Value = decltype(Element::read(0, false));
-  std::array<std::array<Value, kSize>, kSize> matrix;
+  std::array<std::array<float, kSize>, kSize> matrix;
+  const bool is_signed = operand.neg;
   for (u32 k = 0; k < kSize; ++k) {
     const Row& row = wave.rows(0, operand)[k * Element::kWidth / 32];
     // On integers, neg means that they are signed.
     const bool negate = std::is_floating_point_v<Value> && (k % 2 == 0 ? operand.neg : operand.neg_high);
     for (u32 lane = 0; lane < kSize; ++lane) {
-      const Value value = Element::read(row[lane] >> k * Element::kWidth % 32, operand.neg);
+      const auto value = static_cast<float>(Element::read(row[lane] >> k * Element::kWidth % 32, is_signed));
       matrix[k][lane] = negate ? -value : value;
     }
   }
@@ -88,17 +91,28 @@ void multiply_accumulate(Wave& wave, const Instruction& instruction) {
     return &wave.rows(lane / kRowLanes, operand)[row * kSize / wave.size()][lane % kRowLanes];
   };
 
+  // Four rows at a time, so that the host's additions do not wait for each other.
+  std::array<std::array<float, kSize>, kSize> products;
+  for (u32 first = 0; first < kSize; first += 4) {
+    std::array<Floats, 4> sums = {};
+    for (u32 k = 0; k < kSize; ++k) {
+      Floats b_row;
+      std::memcpy(&b_row, &b[k], sizeof b_row);
+      for (u32 i = 0; i < 4; ++i) sums[i] += a[k][first + i] * b_row;
+    }
+    std::memcpy(&products[first], sums.data(), sizeof sums);
+  }
+
+  Row constant;
+  broadcast(constant, wave.scalar<u32>(c) << shift);
+  const bool abs = c.abs, neg = c.neg, clamp = instruction.clamp;
   std::array<std::array<u32, kSize>, kSize> d;
   for (u32 row = 0; row < kSize; ++row) {
-    std::array<Value, kSize> products = {};
-    for (u32 k = 0; k < kSize; ++k) {
-      for (u32 column = 0; column < kSize; ++column) products[column] += a[k][row] * b[k][column];
-    }
-    const u32* addends = c.is_vgpr() ? place(c, row) : nullptr;
+    const u32* addends = c.is_vgpr() ? place(c, row) : constant.lanes;
     for (u32 column = 0; column < kSize; ++column) {
-      Sum addend = Out::read(addends != nullptr ? addends[column] >> shift : wave.scalar<u32>(c), true);
-      if (c.abs) addend = std::abs(addend);
-      d[row][column] = Out::write(products[column] + (c.neg ? -addend : addend), instruction.clamp);
+      Sum addend = Out::read(addends[column] >> shift, true);
+      if (abs) addend = std::abs(addend);
+      d[row][column] = Out::write(static_cast<Value>(products[row][column]) + (neg ? -addend : addend), clamp);
     }
   }
   for (u32 row = 0; row < kSize; ++row) {

@@ -113,7 +113,7 @@ u32 relative_sgpr(const Wave& wave, const Operand& operand, u32 offset) {
   }
   Operand selected = operand;
   selected.index = index;
-  wave.check_registers(0, RegisterSet(RegisterRange::of(selected)));
+  wave.check_registers({RegisterSet(RegisterRange::of(selected))});
   return index;
 }
 

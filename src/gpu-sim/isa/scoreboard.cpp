@@ -24,7 +24,7 @@ void Scoreboard::clear() {
 
 void Scoreboard::report(const RegisterSet& registers) const {
   u32 unit = 0;
-  while (!registers.contains(unit) || !loading_.contains(unit)) ++unit;
+  while (!registers.contains(unit) || !is_loading(RegisterSet({static_cast<u16>(unit), 1}))) ++unit;
   raise_fault(FaultKind::strictness, "{} is used before the load that writes it has been waited for (s_waitcnt {})",
               register_name(unit), by_counter_[kVectorLoads].contains(unit) ? "vmcnt" : "lgkmcnt");
 }
@@ -34,13 +34,11 @@ void Scoreboard::issue(Counter counter, RegisterRange dest) {
   if (unordered.intersects(dest)) report(RegisterSet(dest));
   queues_[counter].push(dest);
   by_counter_[counter].add(dest);
-  loading_.add(dest);
-  any_loading_ = true;
   retire(counter, InFlight<RegisterRange>::kLimit);
 }
 
 void Scoreboard::issue_split(RegisterRange dest) {
-  if (loading_.intersects(dest)) report(RegisterSet(dest));
+  if (is_loading(RegisterSet(dest))) report(RegisterSet(dest));
   issue(kVectorLoads, dest);
   queues_[kLds].push(dest);
   by_counter_[kLds].add(dest);
@@ -49,8 +47,7 @@ void Scoreboard::issue_split(RegisterRange dest) {
 
 void Scoreboard::issue_scalar(RegisterRange dest) {
   scalar_.add(dest);
-  loading_.add(dest);
-  any_loading_ = any_scalar_ = true;
+  any_scalar_ = true;
 }
 
 void Scoreboard::issue_store(const std::byte* sample) {
@@ -64,7 +61,6 @@ void Scoreboard::wait_lgkmcnt(u32 count) {
   if (count == 0 && any_scalar_) {
     scalar_ = {};
     any_scalar_ = false;
-    merge();
   }
   retire(kLds, count);
 }
@@ -79,13 +75,6 @@ void Scoreboard::retire(Counter counter, u32 count) {
   if (!queue.keep_last(count)) return;
   by_counter_[counter] = {};
   for (u32 i = 0; i < queue.size(); ++i) by_counter_[counter].add(queue[i]);
-  merge();
-}
-
-void Scoreboard::merge() {
-  loading_ = scalar_;
-  for (const RegisterSet& registers : by_counter_) loading_ |= registers;
-  any_loading_ = any_scalar_ || queues_[kVectorLoads].size() != 0 || queues_[kLds].size() != 0;
 }
 
 }  // namespace cuvee::sim::isa

@@ -37,7 +37,10 @@ class Scoreboard {
 
   void clear();
 
-  bool is_loading(const RegisterSet& registers) const { return any_loading_ && loading_.intersects(registers); }
+  bool is_loading(const RegisterSet& registers) const {
+    return (any_scalar_ && scalar_.intersects(registers)) || is_loading(kVectorLoads, registers) ||
+           is_loading(kLds, registers);
+  }
   [[noreturn]] void report(const RegisterSet& registers) const;
 
   // `dest` may be empty: the instruction still takes its place in the count. A load may overwrite an unfinished one
@@ -55,12 +58,12 @@ class Scoreboard {
   void wait_vscnt(u32 count);
 
  private:
+  bool is_loading(Counter counter, const RegisterSet& registers) const {
+    return queues_[counter].size() != 0 && by_counter_[counter].intersects(registers);
+  }
   void retire(Counter counter, u32 count);
-  void merge();
 
-  bool any_loading_ = false;
   bool any_scalar_ = false;
-  RegisterSet loading_;  // the union of the three below
   std::array<RegisterSet, 2> by_counter_;
   RegisterSet scalar_;  // SMEM returns in any order, so only lgkmcnt(0) tells that a load is done
   std::array<InFlight<RegisterRange>, 2> queues_;

@@ -122,12 +122,12 @@ template <class Function, class R, class... P, std::size_t... kIndex>
 template <class Function, class R, class... P>
 u32 compute_lanes(Row* out, const LaneInputs& shared_inputs) {
   const LaneInputs inputs = shared_inputs;
-  u32 flags = 0;
-#pragma omp simd reduction(| : flags)
+  Row flags;
+#pragma omp simd
   for (u32 lane = 0; lane < kRowLanes; ++lane) {
-    flags |= compute_lane<Function, R, P...>(out, inputs, lane, std::index_sequence_for<P...>()) << lane;
+    flags[lane] = -compute_lane<Function, R, P...>(out, inputs, lane, std::index_sequence_for<P...>());
   }
-  return flags;
+  return ResultTraits<R>::kHasFlag ? negative_lanes(flags) : 0;
 }
 
 template <class Function, class R, class... P>

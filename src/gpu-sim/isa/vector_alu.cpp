@@ -108,13 +108,10 @@ void select_part(Row& out, const Row& in, const Operand& source) {
 
 // Returns the lanes that may be written.
 [[gnu::noinline]] u32 permute(const Dpp& dpp, const Row& in, u32 exec, u32 pass, Row& out) {
-  u32 enabled = exec & static_cast<u32>(dpp.writable >> (kRowLanes * pass));
-  for (u32 lane = 0; lane < kRowLanes; ++lane) {
-    const u32 within = dpp.from[lane % 16], from = (lane & 16) + within % 16;
-    const bool present = within != Dpp::kNoLane && (dpp.fetch_inactive || bit(exec, from));
-    out[lane] = present ? in[from] : 0;
-    if (!present && !dpp.zero_if_absent) enabled &= ~(1U << lane);
-  }
+  const u32 enabled = exec & static_cast<u32>(dpp.writable >> (kRowLanes * pass));
+  const u32 present = dpp.with_source & gather_lanes(out, in, dpp.from, dpp.fetch_inactive ? kAllLanes : exec);
+  if (!dpp.zero_if_absent) return enabled & present;
+  if (present != kAllLanes) blend(out, Row{}, ~present);
   return enabled;
 }
 
@@ -199,12 +196,8 @@ Outcome compute(Wave& wave, const Instruction& instruction, u32 pass, Row* resul
     extend_part(result[0], dest);
   } else if (dest.part != Part::whole) {
     const u32 shift = field_of(dest.part).shift, field = ((1U << field_of(dest.part).width) - 1) << shift;
-#pragma omp simd
-    for (u32 lane = 0; lane < kRowLanes; ++lane) {
-      const u32 mask = -(enabled >> lane & 1) & field;
-      rows[0][lane] = (result[0][lane] << shift & mask) | (rows[0][lane] & ~mask);
-    }
-    return;
+    map_lanes(result[0], result[0], [=](u32 x) { return x << shift; });
+    return blend(*rows, result[0], enabled, field);
   }
   for (u32 i = 0; i < dest.count; ++i) blend(rows[i], result[i], enabled);
 }
@@ -218,9 +211,13 @@ u32 execute_pass(Wave& wave, const Instruction& instruction, u32 pass) {
   return outcome.flags;
 }
 
-// execute_pass for most instructions: they have no modifiers, round to nearest and keep denormals.
-template <u32 kSources>
+// execute_pass for most instructions: they have no modifiers, and round to nearest. Denormals are kept, or with kFlush
+// all but those of single precision.
+template <u32 kSources, bool kFlush>
 [[gnu::always_inline]] inline u32 execute_plain_pass(Wave& wave, const Instruction& instruction, u32 pass) {
+  const auto flush = [](Row& out, const Row& in) {
+    map_lanes(out, in, [](u32 bits) { return bits_of(flushed(from_bits<float>(bits))); });
+  };
   const u32 exec = wave.exec(pass);
   if (exec == 0) return 0;
   Row* const registers = wave.rows(pass, 0);
@@ -233,21 +230,31 @@ template <u32 kSources>
   for (u32 i = 0; i < kSources; ++i) {
     const Operand& source = instruction.sources[i];
     inputs.sources[i] = source.is_vgpr() ? registers + source.index : spread_scalar(wave, source, pass, room[i]);
+    if (kFlush && source.denormal_bit == Mode::kSingleDenormalsIn) {
+      flush(room[i][0], *inputs.sources[i]);
+      inputs.sources[i] = room[i].data();
+    }
   }
-  const LaneFunction function = instruction.opcode->lanes;
-  if (exec == kAllLanes) return function(registers + instruction.dest.index, inputs);
-  Rows result;
-  const u32 flags = function(result.data(), inputs);
-  write_result(wave, instruction.dest, pass, result, exec);
+  Rows spare;
+  Row* const dest = registers + instruction.dest.index;
+  Row* const result = exec == kAllLanes ? dest : spare.data();
+  const u32 flags = instruction.opcode->lanes(result, inputs);
+  if (kFlush && instruction.dest.denormal_bit == Mode::kSingleDenormalsOut) flush(*result, *result);
+  if (exec == kAllLanes) return flags;
+  for (u32 i = 0; i < instruction.dest.count; ++i) blend(dest[i], spare[i], exec);
   return flags & exec;
 }
 
-template <u32 kSources>
-void execute_plain(Wave& wave, const Instruction& instruction) {
-  constexpr u32 kPlainMode = 0xf0;
-  if (((wave.mode.bits ^ kPlainMode) & instruction.mode_bits) != 0) return execute_lanes(wave, instruction);
-  const u32 flags = execute_plain_pass<kSources>(wave, instruction, 0);
-  if (wave.passes == 2) wave.sgprs[instruction.mask_dest + 1] = execute_plain_pass<kSources>(wave, instruction, 1);
+template <u32 kSources, bool kFlush = false>
+[[gnu::noinline]] void execute_plain(Wave& wave, const Instruction& instruction) {
+  constexpr u32 kMode = kFlush ? 0xc0 : 0xf0;
+  if (((wave.mode.bits ^ kMode) & instruction.mode_bits) != 0) {
+    return kFlush ? execute_lanes(wave, instruction) : execute_plain<kSources, true>(wave, instruction);
+  }
+  const u32 flags = execute_plain_pass<kSources, kFlush>(wave, instruction, 0);
+  if (wave.passes == 2) [[unlikely]] {
+    wave.sgprs[instruction.mask_dest + 1] = execute_plain_pass<kSources, kFlush>(wave, instruction, 1);
+  }
   wave.sgprs[instruction.mask_dest] = flags;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu-sim/isa/instruction.h"
+#include "gpu-sim/isa/lanes.h"
 
 namespace cuvee::sim::isa {
 
@@ -14,18 +15,5 @@ Handler best_handler(const Instruction& instruction);
 // their sources before either writes.
 void execute_packed(Wave& wave, const Instruction& instruction);
 void execute_pair(Wave& wave, const Instruction& instruction);
-
-inline void broadcast(Row& row, u32 value) {
-  for (u32& lane : row.lanes) lane = value;
-}
-
-// Copies the lanes whose bits are set.
-inline void blend(Row& dest, const Row& source, u32 lanes) {
-#pragma omp simd
-  for (u32 lane = 0; lane < kRowLanes; ++lane) {
-    const u32 mask = -(lanes >> lane & 1);
-    dest[lane] = (source[lane] & mask) | (dest[lane] & ~mask);
-  }
-}
 
 }  // namespace cuvee::sim::isa

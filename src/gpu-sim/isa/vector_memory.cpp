@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "gpu-sim/isa/lane_addresses.h"
+#include "gpu-sim/isa/lanes.h"
 
 namespace cuvee::sim::isa {
 namespace {
@@ -17,9 +18,44 @@ T read_value(const std::byte* host) {
   return value;
 }
 
+using Words4 = u32 __attribute__((vector_size(16)));
+using Pairs4 = u64 __attribute__((vector_size(32)));
+
+// load_words for eight lanes, which transposes in the host's registers.
+template <u32 kWords>
+[[gnu::always_inline]] inline void load_eight_lanes(const LaneAddresses& addresses, u32 first, Row* dest) {
+  const auto put = [&](u32 row, Words8 words) { std::memcpy(&dest[row].lanes[first], &words, sizeof words); };
+  const auto put_even_and_odd = [&](u32 even, u32 odd, Words8 a, Words8 b) {
+    put(even, __builtin_shufflevector(a, b, 0, 2, 8, 10, 4, 6, 12, 14));
+    put(odd, __builtin_shufflevector(a, b, 1, 3, 9, 11, 5, 7, 13, 15));
+  };
+  if constexpr (kWords == 1) {
+    const auto word = [&](u32 lane) { return read_value<u32>(addresses.host(first + lane)); };
+    put(0, Words8{word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7)});
+  } else if constexpr (kWords == 2) {
+    const auto pair = [&](u32 lane) { return read_value<u64>(addresses.host(first + lane)); };
+    put_even_and_odd(0, 1, Words8(Pairs4{pair(0), pair(1), pair(4), pair(5)}),
+                     Words8(Pairs4{pair(2), pair(3), pair(6), pair(7)}));
+  } else {
+    const auto two_lanes = [&](u32 lane) {
+      return __builtin_shufflevector(read_value<Words4>(addresses.host(first + lane)),
+                                     read_value<Words4>(addresses.host(first + lane + 4)), 0, 1, 2, 3, 4, 5, 6, 7);
+    };
+    const auto low = [](Words8 a, Words8 b) { return __builtin_shufflevector(a, b, 0, 1, 8, 9, 4, 5, 12, 13); };
+    const auto high = [](Words8 a, Words8 b) { return __builtin_shufflevector(a, b, 2, 3, 10, 11, 6, 7, 14, 15); };
+    const Words8 a = two_lanes(0), b = two_lanes(1), c = two_lanes(2), d = two_lanes(3);
+    put_even_and_odd(0, 1, low(a, b), low(c, d));
+    put_even_and_odd(2, 3, high(a, b), high(c, d));
+  }
+}
+
 // One copy per lane, so that other threads see an aligned 8-byte access whole, as on hardware.
 template <u32 kWords>
 void load_words(const LaneAddresses& addresses, Row* dest) {
+  if (kWords != 3 && addresses.has_all_lanes()) {
+    for (u32 first = 0; first < kRowLanes; first += 8) load_eight_lanes<kWords>(addresses, first, dest);
+    return;
+  }
   addresses.for_each_lane([=](u32 lane, const std::byte* host) {
     if constexpr (kWords == 2) {
       const u64 value = read_value<u64>(host);

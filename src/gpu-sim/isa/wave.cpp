@@ -30,6 +30,12 @@ void set_work_item_ids(Wave& wave, u32 lanes) {
   const std::array<u32, 3>& size = wave.group.size;
   const u32 y_mask = launch.work_item_id_count > 1 ? ~0U : 0, z_mask = launch.work_item_id_count > 2 ? ~0U : 0;
   auto [x, y, z] = wave.work_item(0);
+  if (launch.generation.packed_work_item_ids && lanes == kRowLanes && x + lanes <= size[0]) {
+    const u32 first = x | (y & y_mask) << 10 | (z & z_mask) << 20;
+    Row& ids = *wave.rows(0, 0);
+    for (u32 lane = 0; lane < kRowLanes; ++lane) ids[lane] = first + lane;
+    return;
+  }
   for (u32 lane = 0; lane < lanes; ++lane) {
     Row* rows = wave.rows(lane / kRowLanes, 0);
     const u32 column = lane % kRowLanes;
@@ -94,6 +100,11 @@ void Wave::start() {
   set_scalar(kScc, u64{1});
   set_sgprs(*this);
   set_work_item_ids(*this, lanes);
+}
+
+void Wave::check_registers(const RegisterUse& use) const {
+  if (use.vgprs > vgpr_count) report_missing_vgpr(use.vgprs - 1);
+  if (scoreboard.is_loading(use.registers)) scoreboard.report(use.registers);
 }
 
 void Wave::report_missing_vgpr(u64 vgpr) const {

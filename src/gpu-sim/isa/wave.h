@@ -81,11 +81,10 @@ struct Wave {
     std::memcpy(&sgprs[index], &value, sizeof value);
   }
 
-  // Raises a fault unless the wave has this many VGPRs, and no load to these registers is under way.
-  [[gnu::always_inline]] void check_registers(u32 vgprs_used, const RegisterSet& registers) const {
-    if (vgprs_used > vgpr_count) report_missing_vgpr(vgprs_used - 1);
-    if (scoreboard.is_loading(registers)) scoreboard.report(registers);
+  bool can_use(const RegisterUse& use) const {
+    return use.vgprs <= vgpr_count && !scoreboard.is_loading(use.registers);
   }
+  void check_registers(const RegisterUse& use) const;  // raises a fault if it cannot
   [[noreturn]] void report_missing_vgpr(u64 vgpr) const;
 
   // Where hardware would have this wave's scratch.

@@ -5,6 +5,7 @@
 #include <cfenv>
 #include <span>
 
+#include "gpu-sim/isa/decoder.h"
 #include "gpu-sim/isa/interpreter.h"
 #include "gpu-sim/isa/junk.h"
 #include "gpu-sim/isa/state.h"
@@ -25,15 +26,27 @@ constexpr u32 kLdsBlockBytes = 1024;
 class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment() {
-    std::fegetenv(&saved_);
+    if (is_default()) return;
+    std::fegetenv(&saved_.emplace());
     std::fesetenv(FE_DFL_ENV);
   }
   DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
   DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
-  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
+  ~DefaultFloatEnvironment() {
+    if (saved_) std::fesetenv(&*saved_);
+  }
 
  private:
-  std::fenv_t saved_;
+  // Saving the environment takes as long as a small workgroup.
+  static bool is_default() {
+#ifdef __x86_64__
+    return (__builtin_ia32_stmxcsr() & 0xffc0) == 0x1f80 && std::fegetround() == FE_TONEAREST;
+#else
+    return false;
+#endif
+  }
+
+  std::optional<std::fenv_t> saved_;
 };
 
 }  // namespace
@@ -52,6 +65,7 @@ struct Workgroup::State {
   Group group;
   std::vector<Wave> waves;
   std::vector<std::shared_ptr<CodeRegion>> regions;  // keeps the blocks that waves point to
+  const Block* entry = nullptr;
   bool reversed = false;
   u32 turn = 0;
   u32 live_waves = 0;
@@ -98,10 +112,17 @@ u64 Workgroup::State::run_wave(Wave& wave, u64 budget) {
       const Block& block = next_block(wave);
       wave.block = &block;
       wave.pc = block.end_pc;
-      for (const Instruction& instruction : block.instructions) {
-        current = &instruction;
-        wave.check_registers(instruction.vgprs_used, instruction.uses);
-        instruction.execute(wave, instruction);
+      current = block.instructions.data();
+      for (const Stretch& stretch : block.stretches) {
+        const Instruction* const end = current + stretch.count;
+        if (wave.can_use(stretch.use)) [[likely]] {
+          for (; current != end; ++current) current->execute(wave, *current);
+          continue;
+        }
+        for (; current != end; ++current) {
+          wave.check_registers(registers_used(*current, wave.size()));
+          current->execute(wave, *current);
+        }
       }
       executed += block.length;
       for (u32 i = 0; i < block.by_class.size(); ++i) statistics.by_class[i] += block.by_class[i];
@@ -114,7 +135,7 @@ u64 Workgroup::State::run_wave(Wave& wave, u64 budget) {
 
 const Block& Workgroup::State::next_block(Wave& wave) {
   const Block* last = wave.block;
-  if (last == nullptr) return find_block(wave.pc);
+  if (last == nullptr) return *(entry != nullptr ? entry : entry = &find_block(wave.pc));
   std::atomic<const Block*>& successor = last->successors[wave.pc != last->end_pc];
   const Block* next = successor.load(std::memory_order_acquire);
   if (next != nullptr && next->pc == wave.pc) return *next;
