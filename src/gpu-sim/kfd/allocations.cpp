@@ -48,7 +48,7 @@ void Allocations::free(std::uint64_t handle) {
   const Allocation allocation = std::move(find(handle));
   allocations_.erase(handle);
   for (Gpu* gpu : allocation.mapped_to) remove_mapping(allocation.mapping, *gpu);
-  if (allocation.home != nullptr) used_bytes_[allocation.home] -= allocation.mapping.size;
+  if (allocation.home != nullptr && !allocation.imported) used_bytes_[allocation.home] -= allocation.mapping.size;
   lock.unlock();
   // The bytes are about to go, and work that still uses them must fault on the GPU, not crash the process.
   scheduler_.wait_for_current_slices();
@@ -76,20 +76,26 @@ std::uint64_t Allocations::available(const Gpu& gpu) {
 
 int Allocations::export_buffer(std::uint64_t handle) {
   const std::lock_guard lock(mutex_);
-  find(handle);
-  const int file = storage_.open_device();
-  if (file < 0) refuse(errno);
-  exported_handles_[file] = handle;
-  return file;
+  Allocation& allocation = find(handle);
+  if (allocation.home == nullptr) refuse(EINVAL);
+  if (!allocation.file) {
+    scheduler_.while_paused([&] {
+      allocation.file.emplace(allocation.home->id(), allocation.mapping.host, allocation.mapping.size);
+      std::get_deleter<Storage::Release>(allocation.mapping.owner)->replaced = true;
+    });
+  }
+  return allocation.file->new_descriptor();
 }
 
-Mapping Allocations::import_buffer(int file, const Gpu& gpu) {
+void Allocations::import_buffer(const Gpu& gpu, kfd_ioctl_import_dmabuf_args& args) {
+  BufferFile file(static_cast<int>(args.dmabuf_fd));
+  if (file.gpu_id() != gpu.id() || args.va_addr % kPageSize != 0) refuse(EINVAL);
+  const Pages pages = file.map();
+  const Mapping mapping{args.va_addr, file.size(), pages.get(), true, true, pages};
   const std::lock_guard lock(mutex_);
-  const auto exported = exported_handles_.extract(file);
-  if (!exported) refuse(EINVAL);
-  const Allocation& allocation = find(exported.mapped());
-  if (!allocation.reachable_from(gpu)) refuse(EINVAL);
-  return allocation.mapping;
+  args.handle = next_handle_++;
+  allocations_.emplace(args.handle,
+                       Allocation{.mapping = mapping, .home = &gpu, .file = std::move(file), .imported = true});
 }
 
 void Allocations::map_buffer(const Mapping& mapping, Gpu& gpu) {

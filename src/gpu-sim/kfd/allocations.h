@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 
+#include "gpu-sim/kfd/buffer_file.h"
 #include "gpu-sim/kfd/gpu.h"
 #include "gpu-sim/kfd/scheduler.h"
 #include "gpu-sim/kfd/storage.h"
@@ -28,9 +30,11 @@ class Allocations {
   void unmap(std::uint64_t handle, Gpu& gpu);
   std::uint64_t available(const Gpu& gpu);
 
-  // To place an allocation at addresses of its choice, ROCr hands it to libdrm as a file, and has that map it.
+  // Device memory goes to another process as a file.
   int export_buffer(std::uint64_t handle);
-  Mapping import_buffer(int file, const Gpu& gpu);
+  void import_buffer(const Gpu& gpu, kfd_ioctl_import_dmabuf_args& args);
+
+  // To place an allocation at addresses of its choice, ROCr hands such a file to libdrm, and has that map it.
   void map_buffer(const Mapping& mapping, Gpu& gpu);
   void unmap_buffer(const Mapping& mapping, Gpu& gpu);
 
@@ -42,6 +46,8 @@ class Allocations {
     Mapping mapping;
     const Gpu* home = nullptr;  // the GPU whose memory it takes; null for host memory
     std::set<Gpu*> mapped_to;
+    std::optional<BufferFile> file;  // once it has been exported, or if it was imported
+    bool imported = false;
 
     bool reachable_from(const Gpu& gpu) const { return home == nullptr || home == &gpu; }
   };
@@ -55,7 +61,6 @@ class Allocations {
   Storage storage_;
   std::map<std::uint64_t, Allocation> allocations_;  // by handle
   std::uint64_t next_handle_ = 1;
-  std::map<int, std::uint64_t> exported_handles_;  // by file, until it is imported
   std::map<const Gpu*, std::uint64_t> used_bytes_;
   std::map<const Gpu*, Storage::SharedPages> doorbells_;
 };

@@ -39,6 +39,14 @@ void read_clocks(kfd_ioctl_get_clock_counters_args& args) {
   args.system_clock_freq = kNanosecondsPerSecond;
 }
 
+void describe_buffer(kfd_ioctl_get_dmabuf_info_args& args) {
+  const BufferFile file(static_cast<int>(args.dmabuf_fd));
+  args.size = file.size();
+  args.metadata_size = 0;
+  args.gpu_id = file.gpu_id();
+  args.flags = KFD_IOC_ALLOC_MEM_FLAGS_VRAM;
+}
+
 // Mapping and unmapping both take a list of GPUs, and say how far they got.
 void for_each_gpu_id(auto& args, const auto& action) {
   const auto* ids = reinterpret_cast<const std::uint32_t*>(args.device_ids_array_ptr);
@@ -116,6 +124,12 @@ void Driver::handle(unsigned long request, void* args) {
     case _IOC_NR(AMDKFD_IOC_EXPORT_DMABUF): {
       auto& buffer = as<kfd_ioctl_export_dmabuf_args>(args);
       buffer.dmabuf_fd = allocations_.export_buffer(buffer.handle);
+      break;
+    }
+    case _IOC_NR(AMDKFD_IOC_GET_DMABUF_INFO): describe_buffer(as<kfd_ioctl_get_dmabuf_info_args>(args)); break;
+    case _IOC_NR(AMDKFD_IOC_IMPORT_DMABUF): {
+      auto& buffer = as<kfd_ioctl_import_dmabuf_args>(args);
+      allocations_.import_buffer(gpu(buffer.gpu_id), buffer);
       break;
     }
 

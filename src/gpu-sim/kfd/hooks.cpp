@@ -86,7 +86,7 @@ int close_folder(DIR* folder) { return folder == node_listing.handle() ? 0 : clo
 const char* read_variable(const char* variable) {
   const std::string_view name = variable;
   // With small allocations sharing a block, a kernel could overrun one, or use a freed one, and not fault.
-  if (name == "HSA_DISABLE_FRAGMENT_ALLOCATOR") return "1";
+  if (name == "HSA_DISABLE_FRAGMENT_ALLOCATOR" && std::getenv(variable) == nullptr) return "1";
   // That is meant for the machine's real card.
   if (name.starts_with("HSA_OVERRIDE_GFX_VERSION")) return nullptr;
   return std::getenv(variable);

@@ -71,7 +71,10 @@ int describe_device(Device* device, amdgpu_gpu_info* info) {
 int import_buffer(Device* device, amdgpu_bo_handle_type type, std::uint32_t file, amdgpu_bo_import_result* result) {
   return negative_errno_of([&] {
     if (type != amdgpu_bo_handle_type_dma_buf_fd) refuse(EINVAL);
-    auto* buffer = new Buffer{*device->gpu, state->driver.allocations().import_buffer(file, *device->gpu)};
+    const BufferFile source(static_cast<int>(file));
+    if (source.gpu_id() != device->gpu->id()) refuse(EINVAL);
+    const Pages pages = source.map();
+    auto* buffer = new Buffer{*device->gpu, {.size = source.size(), .host = pages.get(), .owner = pages}};
     *result = {reinterpret_cast<amdgpu_bo_handle>(buffer), buffer->memory.size};
   });
 }

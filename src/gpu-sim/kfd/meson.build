@@ -4,6 +4,7 @@ gpu_sim_kfd_lib = static_library(
   'allocations.cpp',
   'aql_queue.cpp',
   'attach.cpp',
+  'buffer_file.cpp',
   'dispatch_limits.cpp',
   'driver.cpp',
   'events.cpp',

@@ -71,6 +71,16 @@ void Scheduler::wait_for_current_slices() {
   slice_ended_.wait(lock, [&] { return running_slices_.empty() || *running_slices_.begin() >= first_later; });
 }
 
+void Scheduler::while_paused(const std::function<void()>& action) {
+  Lock lock(mutex_);
+  ++pauses_wanted_;
+  slice_ended_.wait(lock, [&] { return running_slices_.empty(); });
+  // The lock keeps the threads out from here on.
+  --pauses_wanted_;
+  work_.notify_all();
+  action();
+}
+
 void Scheduler::start_thread() {
   const BlockedSignals blocked;
   try {
@@ -86,6 +96,7 @@ void Scheduler::work() {
   pthread_setname_np(pthread_self(), "cuvee-sim");
   Lock lock(mutex_);
   while (true) {
+    work_.wait(lock, [&] { return pauses_wanted_ == 0; });
     poll_queues();
     const bool all_waiting =
         waiting_slices_in_a_row_ > std::max(kWaitingSlicesPerNap, ready_.size() + running_slices_.size());

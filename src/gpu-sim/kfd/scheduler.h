@@ -11,6 +11,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -68,6 +69,9 @@ class Scheduler {
   // Waits for the polls and time slices that are under way: the ones that may still use an address just unmapped.
   void wait_for_current_slices();
 
+  // Runs `action` at a time when no GPU touches memory.
+  void while_paused(const std::function<void()>& action);
+
  private:
   using Clock = std::chrono::steady_clock;
   using Lock = std::unique_lock<std::mutex>;
@@ -88,6 +92,7 @@ class Scheduler {
   std::uint64_t next_slice_ = 0;
   std::size_t threads_ = 0;
   std::size_t waiting_slices_in_a_row_ = 0;
+  std::size_t pauses_wanted_ = 0;
   bool has_poller_ = false;
   Clock::time_point last_progress_;
 };

@@ -68,16 +68,24 @@ Pages Storage::allocate_private(std::uint64_t size) {
     void* bytes = std::aligned_alloc(kPageSize, size);
     if (bytes == nullptr) refuse(ENOMEM);
     fill_with_junk(bytes, size);
-    return Pages(static_cast<std::byte*>(bytes), [](std::byte* pages) { std::free(pages); });
+    return Pages(static_cast<std::byte*>(bytes), Release{size});
   }
-  Pages pages(map_pages(nullptr, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-              [size](std::byte* bytes) { munmap(bytes, size); });
+  Pages pages(map_pages(nullptr, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), Release{size});
   for (std::uint64_t offset = 0; offset < size; offset += kTileSize) {
     map_pages(pages.get() + offset, std::min(kTileSize, size - offset), MAP_PRIVATE | MAP_FIXED, junk_tile(), 0);
   }
   // A child has no GPU, and would make every later write copy its page again.
   madvise(pages.get(), size, MADV_DONTFORK);
   return pages;
+}
+
+void Storage::Release::operator()(std::byte* pages) const {
+  constexpr int kAsTheHeapHas = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+  if (size > kLargestFromHeap) {
+    munmap(pages, size);
+  } else if (!replaced || mmap(pages, size, PROT_READ | PROT_WRITE, kAsTheHeapHas, -1, 0) != MAP_FAILED) {
+    std::free(pages);
+  }
 }
 
 int Storage::junk_tile() {

@@ -35,6 +35,14 @@ class Storage {
   // Pages of kFreshMemoryWord, which take no time or memory until they are written.
   Pages allocate_private(std::uint64_t size);
 
+  // The deleter of private pages.
+  struct Release {
+    std::uint64_t size = 0;
+    bool replaced = false;  // a file has been mapped in their place
+
+    void operator()(std::byte* pages) const;
+  };
+
   // An offset at which the file has no bytes: ROCr may map it, but the host cannot touch it.
   static constexpr std::uint64_t kUnreachableOffset = std::uint64_t{1} << 60;
 
