@@ -65,9 +65,18 @@ void Queue::next_kernarg_chunk() {
   while (!abandoned_.load() && !chunk_unused_[chunk_].done()) chunk_unused_[chunk_].wait(20ms);
 }
 
+bool Queue::has_room() {
+  constexpr std::uint64_t kFewPackets = 16;
+  constexpr std::size_t kCudaKernargSize = 40 << 10;
+  if (written_ + kFewPackets > room_until_) room_until_ = packets_taken() + queue_->size - kSlack;
+  const bool has_kernarg_room =
+      chunk_used_ + kCudaKernargSize <= kMaxKernargSize || chunk_unused_[(chunk_ + 1) % kKernargChunks].done();
+  return (written_ + kFewPackets <= room_until_ && has_kernarg_room) || abandoned_.load();
+}
+
 bool Queue::wait_for_room() {
   for (; !abandoned_.load(); std::this_thread::sleep_for(100us)) {
-    room_until_ = rocr().hsa_queue_load_read_index_scacquire(queue_) + queue_->size - kSlack;
+    room_until_ = packets_taken() + queue_->size - kSlack;
     if (written_ < room_until_) return true;
   }
   return false;
@@ -121,7 +130,7 @@ void Queue::barrier(const Signal* dependency, const Signal* completion) {
 }
 
 std::uint64_t Queue::current_kernel_object() const {
-  const std::uint64_t read = rocr().hsa_queue_load_read_index_scacquire(queue_);
+  const std::uint64_t read = packets_taken();
   if (read >= written_) return 0;
   // The GPU overwrites the header of a packet that it has taken. In a barrier packet, the place of the kernel object
   // holds an unused dependency, which is zero.

@@ -47,8 +47,12 @@ class Queue {
   // signal `completion`. Either may be null.
   void barrier(const Signal* dependency, const Signal* completion);
 
-  // How many packets have been written.
+  // Whether a few more packets, with as many arguments as CUDA allows a kernel, can be written without waiting.
+  bool has_room();
+
+  // How many packets have been written, and how many the GPU has taken. One that it has taken may still be running.
   std::uint64_t position() const { return written_; }
+  std::uint64_t packets_taken() const { return rocr().hsa_queue_load_read_index_scacquire(queue_); }
 
   // The kernel that the GPU is at or has just left, or zero.
   std::uint64_t current_kernel_object() const;

@@ -27,9 +27,11 @@ core_sources = files(
   'core/memory_pool.cpp',
   'core/module.cpp',
   'core/occupancy.cpp',
+  'core/queue_pool.cpp',
   'core/scheduler.cpp',
   'core/shared_queue.cpp',
   'core/stream.cpp',
+  'core/stream_backlog.cpp',
   'core/thread_state.cpp',
   'core/transfer.cpp',
   'core/transfer_kernels.cpp',
@@ -91,6 +93,8 @@ libcuda_lib = static_library(
 libcuda_impl_dep = declare_dependency(link_with: libcuda_lib, sources: entry_points[0], dependencies: libcuda_needs)
 libcuda_exports = meson.current_source_dir() / 'exports.map'
 
+# A sanitizer's runtime is in the program.
+no_undefined = get_option('b_lundef') ? ['-Wl,--no-undefined'] : []
 libcuda_linked = shared_module(
   'cuda-linked',
   objects: libcuda_lib.extract_all_objects(recursive: false),
@@ -98,7 +102,7 @@ libcuda_linked = shared_module(
     guest_link_args,
     '-Wl,-soname,libcuda.so.1',
     '-Wl,-Bsymbolic',
-    '-Wl,--no-undefined',
+    no_undefined,
     '-Wl,--version-script=' + libcuda_exports,
   ],
   link_depends: libcuda_exports,

@@ -22,7 +22,8 @@ inline int passed = 0, failed = 0;
 
 inline bool record(bool holds, const char* what, const char* file, int line) {
   if (!holds) std::printf("%s:%d: failed: %s\n", file, line, what);
-  ++(holds ? passed : failed);
+  // Threads may check at once. A stronger order would hide their races from ThreadSanitizer.
+  __atomic_fetch_add(holds ? &passed : &failed, 1, __ATOMIC_RELAXED);
   return holds;
 }
 

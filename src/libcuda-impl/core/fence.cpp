@@ -70,7 +70,7 @@ void Fence::wait_until_over() const {
   }
 }
 
-void Fence::set_submitted(const void* queue, std::uint64_t position) {
+void Fence::set_submitted(SharedQueue* queue, std::uint64_t position) {
   queue_ = queue;
   position_ = position;
   submitted_.store(true, std::memory_order_release);

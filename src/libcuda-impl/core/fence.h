@@ -9,6 +9,8 @@
 
 namespace cuvee::driver {
 
+class SharedQueue;
+
 // Whether a context can still do work. Fences share it, because they can outlive their context.
 struct Health {
   std::atomic<bool> abandoned{false};  // its queues take no more packets; `error` is about to be set
@@ -37,9 +39,11 @@ class Fence {
 
   // Says that the GPU will complete the fence with no more help from the host: as packet `position` of `queue`, or
   // on a copy engine if that is null. Only then may a hardware queue wait for it.
-  void set_submitted(const void* queue, std::uint64_t position);
+  void set_submitted(SharedQueue* queue, std::uint64_t position);
   bool submitted() const { return submitted_.load(std::memory_order_acquire); }
-  const void* queue() const { return queue_; }
+  bool belongs_to(const Health& context) const { return health_.get() == &context; }
+  // It may be gone once the fence is done.
+  SharedQueue* queue() const { return queue_; }
   std::uint64_t position() const { return position_; }
 
  private:
@@ -49,7 +53,7 @@ class Fence {
   std::unique_ptr<hsa::Signal> signal_;
   mutable std::atomic<bool> seen_done_{false};
   std::atomic<bool> submitted_{false};
-  const void* queue_ = nullptr;
+  SharedQueue* queue_ = nullptr;
   std::uint64_t position_ = 0;
 };
 
@@ -59,5 +63,9 @@ using FencePtr = std::shared_ptr<Fence>;
 // Grows whenever the host learns that some work has finished. That work may have written device memory behind a GPU's
 // caches, so the next kernel on each queue acquires at system scope.
 inline std::atomic<std::uint64_t> completions_seen{1};
+
+// Set once device memory is shared with another process, whose work this one does not see finish. From then on every
+// kernel acquires at system scope.
+inline std::atomic<bool> memory_is_shared{false};
 
 }  // namespace cuvee::driver

@@ -6,27 +6,13 @@
 
 #include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/context.h"
-#include "libcuda-impl/core/driver.h"
 #include "libcuda-impl/core/function.h"
-#include "support/log.h"
 
 namespace cuvee::driver {
 namespace {
 
-bool depends_on_host(const Operation& operation) {
-  if (const auto* wait = std::get_if<WaitFence>(&operation)) return !wait->fence->submitted() && !wait->fence->done();
-  return std::holds_alternative<HostTask>(operation);
-}
-
-// Unlocks a mutex for its lifetime.
-class Unlocked {
- public:
-  explicit Unlocked(std::unique_lock<std::mutex>& lock) : lock_(lock) { lock_.unlock(); }
-  ~Unlocked() { lock_.lock(); }
-
- private:
-  std::unique_lock<std::mutex>& lock_;
-};
+// A thread that is this far ahead of the GPU waits, as it does for a full queue.
+constexpr std::size_t kMaxBacklog = hsa::Queue::kPackets;
 
 }  // namespace
 
@@ -53,7 +39,10 @@ void Stream::destroy() {
   capture::leave(*this);
   const std::lock_guard lock(scheduler_.mutex_);
   destroyed_ = true;
-  if (scheduler_.health().error == CUDA_SUCCESS) scheduler_.drop_finished_streams();
+  // Not every time, because it visits all streams.
+  if (++scheduler_.destroyed_streams_ > scheduler_.streams_.size() / 8 && scheduler_.health().error == CUDA_SUCCESS) {
+    scheduler_.drop_finished_streams();
+  }
 }
 
 LaunchHints Stream::hints() const {
@@ -69,25 +58,33 @@ void Stream::set_hints(LaunchHints hints) {
 bool Stream::finished() {
   if (!destroyed_ || parked_) return false;
   if (const FencePtr last = submitted_fence(); last && !last->done()) return false;
-  if (queue_ != nullptr) --std::exchange(queue_, nullptr)->streams;
+  queue_ = nullptr;
   return true;
 }
 
 void Stream::launch(Function& function, const LaunchShape& shape, const Parameters& parameters) {
-  const std::lock_guard lock(scheduler_.mutex_);
+  Lock lock(scheduler_.mutex_);
+  wait_for_room(lock);
   begin_operation();
-  if (parked_) {
-    backlog_.emplace_back(KernelLaunch{function.shared_from_this(), shape, function.pack(parameters)});
-  } else {
-    dispatch(function, shape, parameters);
+  if (parked_ || !dispatch(function, shape, parameters)) {
+    park(KernelLaunch{function.shared_from_this(), shape, function.pack(parameters)});
   }
 }
 
 void Stream::enqueue(Operation operation) {
   if (const auto* wait = std::get_if<WaitFence>(&operation); wait != nullptr && !wait->fence) return;
-  const std::lock_guard lock(scheduler_.mutex_);
+  Lock lock(scheduler_.mutex_);
+  wait_for_room(lock);
   begin_operation();
   push(std::move(operation));
+}
+
+bool Stream::engine_is_in_the_way(bool to_device) {
+  const std::lock_guard lock(scheduler_.mutex_);
+  scheduler_.health().check();
+  return !parked_ && std::ranges::any_of(scheduler_.copies_, [&](const Scheduler::CopyInFlight& copy) {
+    return copy.to_device == to_device && copy.kernel && !copy.kernel->done();
+  }) && is_known_idle();
 }
 
 FencePtr Stream::fence() {
@@ -105,11 +102,24 @@ FencePtr Stream::ordered_fence() {
 
 FencePtr Stream::timed_fence() {
   FencePtr fence = scheduler_.make_fence();
-  enqueue(SignalFence{fence});
+  enqueue(SignalFence{fence, true});
   return fence;
 }
 
 void Stream::synchronize() { context_->wait(fence()); }
+
+// Without the lock, so that a full stream holds up no other.
+void Stream::wait_for_room(Lock& lock) {
+  const auto is_full = [&] {
+    if (parked_) return waits_for_gpu_ && backlog_.size() >= kMaxBacklog;
+    return is_last_in_queue() && !queue_->hardware().has_room();
+  };
+  for (scheduler_.health().check(); is_full(); scheduler_.health().check()) {
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    lock.lock();
+  }
+}
 
 void Stream::begin_operation() {
   scheduler_.health().check();
@@ -136,71 +146,118 @@ void Stream::wait_for_blocking_streams() {
 }
 
 void Stream::push(Operation operation) {
-  if (!parked_ && depends_on_host(operation)) {
-    std::thread([self = shared_from_this()] { self->work_off_backlog(); }).detach();
-    parked_ = true;
-  }
-  if (parked_) {
-    backlog_.push_back(std::move(operation));
-  } else {
-    submit(operation);
-  }
+  if (parked_ || !submit(operation)) park(std::move(operation));
 }
 
-void Stream::submit(Operation& operation) {
+void Stream::park(Operation operation) {
+  backlog_.push_back(std::move(operation));
+  if (parked_) return;
+  try {
+    hand_over_backlog();
+  } catch (...) {
+    backlog_.clear();
+    throw;
+  }
+  parked_ = true;
+}
+
+bool Stream::submit(Operation& operation) {
+  waits_for_gpu_ = true;
   if (const auto* launch = std::get_if<KernelLaunch>(&operation)) {
-    dispatch(*launch->function, launch->shape, {.packed = launch->parameters});
-  } else if (auto* copy = std::get_if<EngineCopy>(&operation)) {
-    start_copy(*copy);
-  } else if (const auto* awaited = std::get_if<WaitFence>(&operation)) {
-    wait(awaited->fence);
-  } else {
-    queue_after_copy().signal(std::get<SignalFence>(operation).fence);
-    position_ = queue_->hardware().position();
+    return dispatch(*launch->function, launch->shape, {.packed = launch->parameters});
   }
+  if (auto* copy = std::get_if<EngineCopy>(&operation)) return start_copy(*copy);
+  if (const auto* signalled = std::get_if<SignalFence>(&operation)) return signal(*signalled);
+  const auto* awaited = std::get_if<WaitFence>(&operation);
+  waits_for_gpu_ = awaited != nullptr && (awaited->fence->submitted() || awaited->fence->done());
+  return waits_for_gpu_ && wait(awaited->fence);
 }
 
-void Stream::dispatch(Function& function, const LaunchShape& shape, const Parameters& parameters) {
+bool Stream::dispatch(Function& function, const LaunchShape& shape, const Parameters& parameters) {
   // Two grids that each fill the GPU could each get a part of it, and wait for ever for the rest.
-  if (shape.cooperative && scheduler_.last_cooperative_launch_) wait(scheduler_.last_cooperative_launch_);
-  SharedQueue& queue = queue_after_copy();
-  hsa::Dispatch packet = function.prepare_dispatch(queue.hardware(), shape, parameters);
-  queue.dispatch(packet);
-  position_ = queue.hardware().position();
+  if (shape.cooperative && scheduler_.last_cooperative_launch_ && !wait(scheduler_.last_cooperative_launch_)) {
+    return false;
+  }
+  if (!move_to_end_of_a_queue(false)) return false;
+  hsa::Dispatch packet = function.prepare_dispatch(queue_->hardware(), shape, parameters);
+  queue_->dispatch(packet);
+  position_ = queue_->hardware().position();
   if (shape.cooperative) scheduler_.last_cooperative_launch_ = submitted_fence();
+  return true;
 }
 
-void Stream::start_copy(EngineCopy& copy) {
-  scheduler_.limit_copies_in_flight();
+bool Stream::start_copy(EngineCopy& copy) {
+  if (!scheduler_.has_room_for_copy()) return false;
   FencePtr after = submitted_fence();
   if (after && after->done()) after = nullptr;
   FencePtr done = scheduler_.make_fence();
   hsa::start_copy(copy.to, copy.from, copy.size, after ? &after->signal() : nullptr, done->signal());
   done->set_submitted(nullptr, 0);
-  scheduler_.copies_.push_back({done, std::move(after), std::move(copy.staging)});
+  if (!last_copy_) kernel_before_copy_ = after;
+  scheduler_.copies_.push_back(
+      {done, std::move(after), copy.to.gpu != nullptr, kernel_before_copy_, std::move(copy.staging)});
   last_copy_ = std::move(done);
+  return true;
 }
 
-void Stream::wait(const FencePtr& fence) {
-  if (fence->done()) return;
-  SharedQueue& queue = queue_after_copy();
-  if (fence->queue() == &queue) {
-    position_ = std::max(position_, fence->position());
-  } else {
-    queue.wait(fence);
-    position_ = queue.hardware().position();
+// If the fence comes after all the stream's unfinished work, the stream just goes on from there, with no packet.
+bool Stream::wait(const FencePtr& fence) {
+  if (fence->done()) return true;
+  if (fence->belongs_to(scheduler_.health())) {
+    if (is_known_idle()) {
+      queue_ = fence->queue();
+      position_ = fence->position();
+      if (queue_ == nullptr) last_copy_ = fence;
+      return true;
+    }
+    if (!last_copy_ && fence->queue() == queue_) {
+      position_ = std::max(position_, fence->position());
+      return true;
+    }
+    if (fence == last_copy_) return true;
   }
+  if (!move_to_end_of_a_queue(true)) return false;
+  queue_->wait(fence);
+  position_ = queue_->hardware().position();
+  return true;
 }
 
-// A queue waits for a copy only when it has to, so that a row of copies stays on the copy engines.
-SharedQueue& Stream::queue_after_copy() {
-  if (queue_ == nullptr) queue_ = &scheduler_.bind_queue(priority_ < 0);
-  if (last_copy_ && !last_copy_->done()) {
-    queue_->wait(last_copy_);
-    position_ = queue_->hardware().position();
+bool Stream::signal(const SignalFence& operation) {
+  if (!operation.timed && is_known_idle()) {
+    operation.fence->signal().complete();
+    return true;
   }
+  if (!move_to_end_of_a_queue(false)) return false;
+  queue_->signal(operation.fence);
+  position_ = queue_->hardware().position();
+  return true;
+}
+
+// A queue waits for a copy only now, when it has to, so that a row of copies stays on the copy engines.
+bool Stream::move_to_end_of_a_queue(bool will_wait) {
+  if (last_copy_ && last_copy_->done()) last_copy_ = nullptr;
+  QueuePool& pool = scheduler_.pool_for(priority_);
+  // While other streams wait for a queue, this one must let its own run empty.
+  const bool stays =
+      is_last_in_queue() && (has_turn_ || !pool.is_contended()) && !(queue_->is_spare() && (will_wait || last_copy_));
+  const FencePtr earlier = stays ? last_copy_ : submitted_fence();
+  SharedQueue* queue = stays ? queue_ : pool.take_idle(will_wait || earlier);
+  if (queue == nullptr || !queue->hardware().has_room()) return false;
+  if (earlier) queue->wait(earlier);
+  has_turn_ = parked_;
+  queue_ = queue;
+  position_ = queue->hardware().position();
   last_copy_ = nullptr;
-  return *queue_;
+  return true;
+}
+
+bool Stream::is_last_in_queue() const {
+  return queue_ != nullptr && queue_->ends_at(position_) && queue_->high_priority() == (priority_ < 0);
+}
+
+bool Stream::is_known_idle() {
+  if (last_copy_ && last_copy_->done()) last_copy_ = nullptr;
+  return !last_copy_ && (queue_ == nullptr || queue_->has_passed(position_));
 }
 
 FencePtr Stream::own_fence() {
@@ -214,50 +271,6 @@ FencePtr Stream::own_fence() {
 FencePtr Stream::submitted_fence() {
   if (last_copy_) return last_copy_;
   return queue_ != nullptr ? queue_->fence_after(position_) : nullptr;
-}
-
-void Stream::work_off_backlog() {
-  std::unique_lock lock(scheduler_.mutex_);
-  while (!backlog_.empty() && process_status() == CUDA_SUCCESS) {
-    Operation operation = std::move(backlog_.front());
-    backlog_.pop_front();
-    try {
-      work_off(operation, lock);
-    } catch (...) {
-      // The call that asked for the operation has returned, so only a sticky error can tell the program.
-      const Unlocked unlocked(lock);
-      if (process_status() != CUDA_SUCCESS || scheduler_.health().error != CUDA_SUCCESS) continue;
-      context_->abandon();
-      log::error("a stream's operation failed after it was enqueued.");
-      context_->set_failed(CUDA_ERROR_LAUNCH_FAILED);
-    }
-  }
-  parked_ = false;
-}
-
-void Stream::work_off(Operation& operation, std::unique_lock<std::mutex>& lock) {
-  const Health& health = scheduler_.health();
-  const auto await = [&](const FencePtr& fence) {
-    while (fence && health.error == CUDA_SUCCESS && process_status() == CUDA_SUCCESS && !fence->wait_briefly()) {
-    }
-  };
-  if (auto* task = std::get_if<HostTask>(&operation)) {
-    const FencePtr earlier = health.error == CUDA_SUCCESS ? submitted_fence() : nullptr;
-    const Unlocked unlocked(lock);
-    await(earlier);
-    // What the task holds is let go of without the lock too.
-    if (process_status() == CUDA_SUCCESS) std::exchange(task->run, nullptr)(health.error);
-    return;
-  }
-  if (depends_on_host(operation)) {
-    const Unlocked unlocked(lock);
-    await(std::get<WaitFence>(operation).fence);
-  }
-  if (health.error == CUDA_SUCCESS && process_status() == CUDA_SUCCESS) {
-    submit(operation);
-  } else if (const auto* signal = std::get_if<SignalFence>(&operation)) {
-    signal->fence->signal().complete();
-  }
 }
 
 }  // namespace cuvee::driver

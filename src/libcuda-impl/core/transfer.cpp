@@ -147,7 +147,11 @@ bool copy_on_gpu(Stream& stream, Extent extent, const Place& to, const Place& fr
                  const std::shared_ptr<hsa::Buffer>& staging = nullptr) {
   extent = flatten(extent, to, from);
   const bool one_row = extent.height == 1 && extent.depth == 1;
-  if (to.reachable && from.reachable && (!one_row || (to.gpu == nullptr) == (from.gpu == nullptr))) {
+  const bool crosses_bus = (to.gpu == nullptr) != (from.gpu == nullptr);
+  // A kernel would make the caller wait for a staged upload, and a blocking stream may yet have to wait for others.
+  const bool may_overtake = !staging || to.gpu == nullptr || stream.kind() == Stream::Kind::non_blocking;
+  if (to.reachable && from.reachable &&
+      (!one_row || !crosses_bus || (may_overtake && stream.engine_is_in_the_way(to.gpu != nullptr)))) {
     launch_copy(stream, {to.region(), from.region(), extent});
     return false;
   }

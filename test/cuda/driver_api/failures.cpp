@@ -9,20 +9,27 @@
 
 namespace {
 
-// `fail` enqueues a kernel that fails, while another stream runs one that would never end.
+// More than there are hardware queues. Returns the last.
+CUstream endless_streams() {
+  CUstream stream = nullptr;
+  for (int i = 0; i < 8; ++i) const KernelGate never_opened(stream = new_stream());
+  return stream;
+}
+
+// `fail` enqueues a kernel that fails, while other streams run ones that would never end.
 template <class Fail>
 void check_sticky(CUresult error, Fail fail) {
-  CUstream stream = new_stream(), busy = new_stream();
+  CUstream stream = new_stream();
   CUevent after = new_event();
   const CUdeviceptr memory = device_int();
   int* host = pinned_int();
   static std::atomic<CUresult> seen;
-  const KernelGate never_opened(busy);
   KernelGate gate(stream);
   CHECK_OK(fail(stream));
   CHECK_OK(cuMemcpyDtoHAsync(host, memory, 4, stream));
   CHECK_OK(cuStreamAddCallback(stream, [](CUstream, CUresult status, void*) { seen = status; }, nullptr, 0));
   CHECK_OK(cuEventRecord(after, stream));
+  CUstream busy = endless_streams();
   CUresult waits[2] = {};
   std::thread on_event([&] { waits[0] = cuEventSynchronize(after); });
   std::thread on_stream([&] { waits[1] = cuStreamSynchronize(busy); });
@@ -103,8 +110,6 @@ static struct FreedLast {
 
 TEST("exit", "exit with work in flight ends the process, and static destructors get an error") {
   freed_last.memory = device_int();
-  CUstream stream = new_stream();
-  const KernelGate never_opened(stream);
-  CHECK_OK(cuLaunchHostFunc(stream, [](void*) { std::abort(); }, nullptr));
+  CHECK_OK(cuLaunchHostFunc(endless_streams(), [](void*) { std::abort(); }, nullptr));
   std::exit(0);
 }

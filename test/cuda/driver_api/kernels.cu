@@ -33,6 +33,8 @@ __global__ void add(int* values, int amount, int count) {
   if (index < count) values[index] += amount;
 }
 
+__global__ void mix(unsigned* to, const unsigned* a, const unsigned* b) { *to = *a * 3 + *b + 1; }
+
 // Runs until the host lets it end.
 __global__ void wait_for(volatile int* gate) {
   while (*gate == 0) __nanosleep(1000);

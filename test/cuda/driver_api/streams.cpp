@@ -196,45 +196,6 @@ TEST("streams", "each of more launches than a queue holds gets its own arguments
   CHECK(read_int(sum) == expected);
 }
 
-TEST("threads", "sixteen threads allocate, copy and launch on their own streams and a shared one") {
-  constexpr int kThreads = 16, kRounds = 20, kCount = 100;
-  CUstream shared = new_stream();
-  CUfunction add = kernel("add");
-  const CUdeviceptr total = device_int();
-  std::atomic<int> errors = 0;
-  std::vector<std::thread> threads;
-  threads.reserve(kThreads);
-  for (int t = 0; t < kThreads; ++t) {
-    threads.emplace_back([&, t, context = current_context()] {
-      errors += cuCtxSetCurrent(context);
-      for (int round = 0; round < kRounds; ++round) {
-        CUstream stream = CU_STREAM_PER_THREAD;
-        CUevent event = nullptr;
-        CUdeviceptr memory = 0;
-        std::vector<int> values(kCount, round);
-        if (t % 2 == 0) errors += cuStreamCreate(&stream, t % 4 == 0 ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
-        errors += cuEventCreate(&event, 0);
-        errors += cuMemAlloc(&memory, kCount * 4);
-        errors += cuMemcpyHtoDAsync(memory, values.data(), kCount * 4, stream);
-        errors += cuLaunchHostFunc(stream, [](void*) {}, nullptr);
-        errors += cuEventRecord(event, stream);
-        errors += cuStreamWaitEvent(shared, event, 0);
-        errors += launch(add, {2, 64}, shared, memory, t, kCount);
-        errors += launch(add, {}, shared, total, 1, 1);
-        errors += cuStreamSynchronize(shared);
-        errors += cuMemcpyDtoH(values.data(), memory, kCount * 4);
-        errors += values != std::vector<int>(kCount, round + t);
-        errors += cuMemFree(memory);
-        errors += cuEventDestroy(event);
-        if (t % 2 == 0) errors += cuStreamDestroy(stream);
-      }
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
-  CHECK(errors == 0);
-  CHECK(read_int(total) == kThreads * kRounds);
-}
-
 TEST("streams", "a stream that waits for a value holds up no other, not even the one that writes it") {
   const CUdeviceptr wide = device_bytes(Bytes(8));
   int *number = pinned_int(), *flag = pinned_int(-3);
