@@ -39,9 +39,12 @@ void Buffer::share_with(std::span<const hsa_agent_t> agents) const {
 LockedMemory::LockedMemory(void* host, std::size_t size) : host_(host) {
   // Plain hsa_amd_memory_lock would let the GPU cache the memory while a kernel runs.
   std::vector<hsa_agent_t> agents = system().gpu_agents;
-  check(rocr().hsa_amd_memory_lock_to_pool(host, size, agents.data(), static_cast<int>(agents.size()),
-                                           system().host_memory, 0, &mapped_),
-        "pin host memory");
+  const hsa_status_t status = rocr().hsa_amd_memory_lock_to_pool(
+      host, size, agents.data(), static_cast<int>(agents.size()), system().host_memory, 0, &mapped_);
+  if (status == HSA_STATUS_ERROR) {
+    fail(ErrorKind::invalid_argument, "cannot pin host memory: all of it must be mapped and writable.");
+  }
+  check(status, "pin host memory");
 }
 
 void start_copy(CopyEnd to, CopyEnd from, std::size_t size, const Signal* after, const Signal& done) {

@@ -59,7 +59,7 @@ void open_rocr(const std::string& path) {
   CUVEE_ROCR_REQUIRED(CUVEE_ROCR_RESOLVE)
 #undef CUVEE_ROCR_RESOLVE
 #define CUVEE_ROCR_TRY(name) functions.name = reinterpret_cast<decltype(&::name)>(dlsym(library, #name));
-  CUVEE_ROCR_VIRTUAL_MEMORY(CUVEE_ROCR_TRY)
+  CUVEE_ROCR_OPTIONAL(CUVEE_ROCR_TRY)
 #undef CUVEE_ROCR_TRY
   detail::loaded_rocr = functions;
   if (simulated) attach_simulator(library);

@@ -13,6 +13,8 @@
   X(hsa_amd_agent_iterate_memory_pools)          \
   X(hsa_amd_agent_memory_pool_get_info)          \
   X(hsa_amd_agents_allow_access)                 \
+  X(hsa_amd_interop_map_buffer)                  \
+  X(hsa_amd_interop_unmap_buffer)                \
   X(hsa_amd_memory_async_copy)                   \
   X(hsa_amd_memory_fill)                         \
   X(hsa_amd_memory_lock_to_pool)                 \
@@ -49,14 +51,18 @@
   X(hsa_status_string)                           \
   X(hsa_system_get_info)
 
-// An older ROCr lacks these, and then so does cuvee the virtual memory calls.
-#define CUVEE_ROCR_VIRTUAL_MEMORY(X)    \
-  X(hsa_amd_vmem_address_free)          \
-  X(hsa_amd_vmem_address_reserve_align) \
-  X(hsa_amd_vmem_handle_create)         \
-  X(hsa_amd_vmem_handle_release)        \
-  X(hsa_amd_vmem_map)                   \
-  X(hsa_amd_vmem_set_access)            \
+// An older ROCr lacks these, and then cuvee lacks virtual memory, or sharing between processes.
+#define CUVEE_ROCR_OPTIONAL(X)                     \
+  X(hsa_amd_portable_export_dmabuf)                \
+  X(hsa_amd_vmem_address_free)                     \
+  X(hsa_amd_vmem_address_reserve_align)            \
+  X(hsa_amd_vmem_export_shareable_handle)          \
+  X(hsa_amd_vmem_get_alloc_properties_from_handle) \
+  X(hsa_amd_vmem_handle_create)                    \
+  X(hsa_amd_vmem_handle_release)                   \
+  X(hsa_amd_vmem_import_shareable_handle)          \
+  X(hsa_amd_vmem_map)                              \
+  X(hsa_amd_vmem_set_access)                       \
   X(hsa_amd_vmem_unmap)
 
 namespace cuvee::hsa {
@@ -66,7 +72,7 @@ struct Rocr {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument names a member.
 #define CUVEE_ROCR_MEMBER(name) decltype(&::name) name = nullptr;
   CUVEE_ROCR_REQUIRED(CUVEE_ROCR_MEMBER)
-  CUVEE_ROCR_VIRTUAL_MEMORY(CUVEE_ROCR_MEMBER)
+  CUVEE_ROCR_OPTIONAL(CUVEE_ROCR_MEMBER)
 #undef CUVEE_ROCR_MEMBER
 };
 

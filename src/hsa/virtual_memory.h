@@ -15,14 +15,22 @@ bool has_virtual_memory();
 class PhysicalMemory {
  public:
   PhysicalMemory(const Gpu& gpu, std::size_t size);
-  ~PhysicalMemory() { rocr().hsa_amd_vmem_handle_release(handle_); }
+  // From a dma-buf, which need not stay open.
+  explicit PhysicalMemory(int file);
+  ~PhysicalMemory();
   PhysicalMemory(const PhysicalMemory&) = delete;
   PhysicalMemory& operator=(const PhysicalMemory&) = delete;
 
   hsa_amd_vmem_alloc_handle_t handle() const { return handle_; }
+  std::size_t size() const { return size_; }
+  bool belongs_to(const Gpu& gpu) const;
+
+  // A new descriptor of it as a dma-buf, for the caller to close.
+  int export_file() const;
 
  private:
   hsa_amd_vmem_alloc_handle_t handle_{};
+  std::size_t size_ = 0;
 };
 
 // No GPU can touch it until it is given access. The memory and an AddressRange::Part must outlive it.

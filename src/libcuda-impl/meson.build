@@ -9,6 +9,7 @@ core_sources = files(
   'core/array.cpp',
   'core/capture.cpp',
   'core/context.cpp',
+  'core/deferred_memory.cpp',
   'core/device.cpp',
   'core/device_attributes.cpp',
   'core/driver.cpp',
@@ -21,6 +22,9 @@ core_sources = files(
   'core/handle.cpp',
   'core/image_object.cpp',
   'core/image_reference.cpp',
+  'core/ipc_event.cpp',
+  'core/ipc_memory.cpp',
+  'core/ipc_server.cpp',
   'core/kernel_services.cpp',
   'core/library.cpp',
   'core/memory_operations.cpp',
@@ -41,6 +45,7 @@ core_sources = files(
 
 api_sources = files(
   'api/arguments.cpp',
+  'api/array_memory.cpp',
   'api/call.cpp',
   'api/capture.cpp',
   'api/claimed_capability.cpp',
@@ -52,6 +57,7 @@ api_sources = files(
   'api/graph_nodes.cpp',
   'api/graphs.cpp',
   'api/handshake.cpp',
+  'api/ipc.cpp',
   'api/jit_options.cpp',
   'api/launch.cpp',
   'api/link.cpp',

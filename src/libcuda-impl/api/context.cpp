@@ -150,6 +150,7 @@ void cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
   const auto user = current_context();
   const auto owner = Context::get(peer);
   require(flags == 0);
+  require(user != owner, CUDA_ERROR_INVALID_CONTEXT);
   require(&user->device() != &owner->device() && user->device().gpu().can_access(owner->device().gpu()),
           CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
   address_space().enable_peer(*user, *owner);

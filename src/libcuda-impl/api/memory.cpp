@@ -1,6 +1,7 @@
 #include "libcuda-impl/api/arguments.h"
 #include "libcuda-impl/core/address_space.h"
 #include "libcuda-impl/core/capture.h"
+#include "support/error.h"
 
 namespace cuvee::api {
 namespace {
@@ -20,6 +21,12 @@ AllocationPtr host_allocation(const void* pointer) {
   require(allocation && allocation->host != nullptr);
   return allocation;
 }
+
+// The one notification that CUDA has is that a process is over its memory budget, and Linux sets no budgets.
+struct Notification : Handled<Notification, CUasyncCallbackHandle, CUDA_ERROR_INVALID_VALUE> {
+  explicit Notification(const Device& device) : device(device) {}
+  const Device& device;
+};
 
 }  // namespace
 
@@ -106,6 +113,33 @@ void cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* pointer, unsigned 
 
 void cuMemHostGetFlags(unsigned* flags, void* pointer) {
   out(flags) = host_allocation(pointer)->host_flags | CU_MEMHOSTALLOC_DEVICEMAP;
+}
+
+void cuDeviceRegisterAsyncNotification(CUdevice ordinal, CUasyncCallback callback, void*,
+                                       CUasyncCallbackHandle* handle) {
+  const Device& device = device_at(ordinal);
+  CUasyncCallbackHandle& result = out(handle);
+  require(callback != nullptr);
+  result = std::make_shared<Notification>(device)->publish();
+}
+
+void cuDeviceUnregisterAsyncNotification(CUdevice ordinal, CUasyncCallbackHandle handle) {
+  const Device& device = device_at(ordinal);
+  const auto notification = Notification::get(handle);
+  require(&notification->device == &device);
+  notification->retire();
+}
+
+// It is for a decompression engine. The device's attributes name no algorithm, so the first operation is at fault.
+void cuMemBatchDecompressAsync(CUmemDecompressParams* operations, size_t count, unsigned flags, size_t* error_index,
+                               CUstream stream) {
+  store_if_wanted(error_index, SIZE_MAX);
+  stream_from(stream);
+  require(flags == 0);
+  if (array(operations, count).empty()) return;
+  store_if_wanted(error_index, 0);
+  fail(ErrorKind::invalid_argument,
+       "the program called cuMemBatchDecompressAsync, but the GPU has no decompression engine.");
 }
 
 }  // namespace cuvee::api

@@ -1,8 +1,8 @@
 #include "libcuda-impl/api/arguments.h"
+#include "libcuda-impl/api/ipc.h"
 #include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/graph_resources.h"
 #include "libcuda-impl/core/memory_pool.h"
-#include "support/error.h"
 
 namespace cuvee::api {
 namespace {
@@ -49,8 +49,37 @@ void cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
 void cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   CUmemoryPool& result = out(pool);
   const Device& device = device_for(deref(properties).location, properties->allocType);
-  if (properties->handleTypes != CU_MEM_HANDLE_TYPE_NONE) fail(ErrorKind::unsupported, "cuvee cannot export a pool.");
-  result = MemoryPool::create(device, properties->maxSize)->handle();
+  const bool shareable = properties->handleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  require(shareable || properties->handleTypes == CU_MEM_HANDLE_TYPE_NONE, CUDA_ERROR_NOT_SUPPORTED);
+  require(properties->usage == 0, CUDA_ERROR_NOT_SUPPORTED);
+  result = MemoryPool::create(device, properties->maxSize, shareable)->handle();
+}
+
+void cuMemPoolExportToShareableHandle(void* file, CUmemoryPool pool, CUmemAllocationHandleType type,
+                                      unsigned long long flags) {
+  int& result = out(static_cast<int*>(file));
+  require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && flags == 0);
+  result = MemoryPool::get(pool)->export_file();
+}
+
+void cuMemPoolImportFromShareableHandle(CUmemoryPool* pool, void* file, CUmemAllocationHandleType type,
+                                        unsigned long long flags) {
+  CUmemoryPool& result = out(pool);
+  require(flags == 0);
+  result = MemoryPool::import_file(descriptor_from(file, type))->handle();
+}
+
+void cuMemPoolExportPointer(CUmemPoolPtrExportData* data, CUdeviceptr address) {
+  CUmemPoolPtrExportData& result = out(data);
+  const AllocationPtr allocation = address_space().find(address);
+  require(allocation && allocation->address == address);
+  const auto pool = std::dynamic_pointer_cast<MemoryPool>(allocation->lender.lock());
+  result = to_opaque<CUmemPoolPtrExportData>(deref(pool.get()).export_pointer(*allocation));
+}
+
+void cuMemPoolImportPointer(CUdeviceptr* address, CUmemoryPool pool, CUmemPoolPtrExportData* data) {
+  CUdeviceptr& result = out(address);
+  result = MemoryPool::get(pool)->import_pointer(from_opaque<ipc::MemoryHandle>(deref(data)));
 }
 
 void cuMemPoolDestroy(CUmemoryPool pool) { MemoryPool::get(pool)->destroy(); }

@@ -58,7 +58,10 @@ std::uint64_t value_of(CUpointer_attribute attribute, const Allocation& allocati
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
       return address_space().can_reach(current_context_unchecked()->device(), allocation) ? allocation.access.load()
                                                                                           : 0;
-    default: return 0;  // it cannot be shared or exported
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+      return ipc::is_exportable(allocation) && hsa::has_dma_buf() ? 1 : 0;
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return allocation.handle_types;
+    default: return 0;  // there is no GPUDirect, and no decompression engine
   }
 }
 
@@ -157,6 +160,7 @@ void cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice device, CUstr
 
 void cuMemPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, CUmemLocation* locations,
                              size_t* starts, size_t location_count, unsigned long long flags, CUstream stream) {
+  require(stream_from(stream)->kind() != Stream::Kind::legacy);
   require(addresses != nullptr && sizes != nullptr && locations != nullptr && flags == 0);
   for (std::size_t i = 0; i < count; ++i) {
     api::cuMemPrefetchAsync_v2(addresses[i], sizes[i], locations[run_holding(i, array(starts, location_count))], 0,
@@ -167,7 +171,7 @@ void cuMemPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count
 // Discarding lets the driver drop the contents, and does not oblige it to.
 void cuMemDiscardBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, unsigned long long flags,
                             CUstream stream) {
-  stream_from(stream);
+  require(stream_from(stream)->kind() != Stream::Kind::legacy);
   require(addresses != nullptr && sizes != nullptr && flags == 0);
   for (std::size_t i = 0; i < count; ++i) common_advice(addresses[i], sizes[i]);
 }
@@ -179,8 +183,10 @@ void cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, si
 }
 
 // It promises that only some streams use the memory. Here all of them, and the host, can at any time.
-void cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size, unsigned flags) {
-  capture::forbid(*stream_from(stream));
+void cuStreamAttachMemAsync(CUstream handle, CUdeviceptr address, size_t size, unsigned flags) {
+  const auto stream = stream_from(handle);
+  capture::forbid(*stream);
+  require(flags != CU_MEM_ATTACH_SINGLE || stream->kind() != Stream::Kind::legacy);
   const AllocationPtr allocation = address_space().find(address);
   require(allocation && allocation->kind == MemoryKind::managed && allocation->address == address);
   require(size == 0 || size == allocation->size);

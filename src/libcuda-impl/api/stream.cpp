@@ -1,6 +1,7 @@
 #include "libcuda-impl/api/arguments.h"
 #include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/event.h"
+#include "libcuda-impl/core/ipc_event.h"
 
 namespace cuvee::api {
 namespace {
@@ -97,7 +98,10 @@ void cuEventCreate(CUevent* event, unsigned flags) {
   require((flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS)) == 0);
   require(!timed || (flags & CU_EVENT_INTERPROCESS) == 0);
   const auto context = current_context();
-  result = std::make_shared<Event>(context, timed)->publish(context.get());
+  const auto made = (flags & CU_EVENT_INTERPROCESS) != 0
+                        ? std::make_shared<Event>(context, std::make_shared<ipc::EventRecords>())
+                        : std::make_shared<Event>(context, timed);
+  result = made->publish(context.get());
 }
 
 void cuEventDestroy_v2(CUevent event) { Event::get(event)->retire(); }

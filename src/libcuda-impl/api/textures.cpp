@@ -30,7 +30,7 @@ void cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR* shape, CUarray array) {
 
 void cuArrayDestroy(CUarray handle) {
   const auto array = Array::get(handle);
-  require(!array->is_level(), CUDA_ERROR_INVALID_HANDLE);
+  require(array->is_whole(), CUDA_ERROR_INVALID_HANDLE);
   array->destroy();
 }
 

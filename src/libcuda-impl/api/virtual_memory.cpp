@@ -1,6 +1,7 @@
 #include "libcuda-impl/core/virtual_memory.h"
 
 #include "libcuda-impl/api/arguments.h"
+#include "libcuda-impl/api/ipc.h"
 
 namespace cuvee::api {
 namespace {
@@ -32,7 +33,6 @@ void cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CUmemA
   CUmemGenericAllocationHandle& result = out(handle);
   const Device& device = device_for(deref(properties).location, properties->type);
   require(flags == 0);
-  // Programs ask for a file descriptor in case they need one, so only the export itself is refused.
   require((properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) == 0,
           CUDA_ERROR_NOT_SUPPORTED);
   CUmemAllocationProp granted = *properties;
@@ -49,6 +49,21 @@ void cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* add
 
 void cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties, CUmemGenericAllocationHandle handle) {
   out(properties) = physical_from(handle)->properties();
+}
+
+void cuMemExportToShareableHandle(void* file, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,
+                                  unsigned long long flags) {
+  int& result = out(static_cast<int*>(file));
+  const auto physical = physical_from(handle);
+  require(flags == 0 && type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR &&
+          physical->properties().requestedHandleTypes == type);
+  memory_is_shared = true;
+  result = physical->memory().export_file();
+}
+
+void cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* file, CUmemAllocationHandleType type) {
+  CUmemGenericAllocationHandle& result = out(handle);
+  result = address_of(virtual_memory().import_file(descriptor_from(file, type)));
 }
 
 void cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle,

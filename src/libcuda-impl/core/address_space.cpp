@@ -67,16 +67,15 @@ void AddressSpace::register_host(const std::shared_ptr<Context>& context, void* 
 }
 
 void AddressSpace::free(const AllocationPtr& allocation) {
+  if (const auto lender = allocation->lender.lock()) {
+    lender->take_back(allocation, nullptr);
+    return MemoryPool::trim_all_to_threshold();
+  }
   for (const auto& context : live_contexts()) {
     if (can_reach(context->device(), *allocation)) context->finish();
   }
   if (const auto owner = allocation->context.lock()) owner->check();
-  if (const auto lender = allocation->lender.lock()) {
-    lender->take_back(allocation, nullptr);
-    MemoryPool::trim_all_to_threshold();
-  } else {
-    require(remove(allocation));
-  }
+  require(remove(allocation));
 }
 
 void AddressSpace::add(const AllocationPtr& allocation) {

@@ -18,6 +18,9 @@ class Context;
 class Device;
 class Stream;
 struct Allocation;
+namespace ipc {
+class Offer;
+}
 using AllocationPtr = std::shared_ptr<Allocation>;
 
 // No allocation is as large. ROCr rounds sizes up without checking for overflow, so it must not be asked.
@@ -31,7 +34,7 @@ constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
 enum class MemoryKind { device, pinned, registered, managed };
 
 // Which call may free it.
-enum class Origin { allocation, variable, lent, mapping };
+enum class Origin { allocation, variable, lent, mapping, imported };
 
 // A pool or a graph, which gets its memory back when the program frees it.
 class Lender {
@@ -51,10 +54,13 @@ struct Allocation {
   std::weak_ptr<Context> context;       // which frees it when it ends, if there is one
   std::shared_ptr<hsa::Buffer> buffer;  // of which it is a part, unless it is registered or the loader's
   std::unique_ptr<hsa::LockedMemory> locked;
+  std::shared_ptr<void> backing;      // in place of a buffer, if it is another process's or a deferred array's
+  std::shared_ptr<ipc::Offer> offer;  // to other processes; it refers to the buffer, so it must end first
   std::weak_ptr<Lender> lender;
   std::atomic<CUmemAccess_flags> access{CU_MEM_ACCESS_FLAGS_PROT_READWRITE};  // that its own device has
   std::vector<PageAdvice> advice;
   unsigned host_flags = 0;
+  CUmemAllocationHandleType handle_types = CU_MEM_HANDLE_TYPE_NONE;  // of its pool or physical allocation
   unsigned long long id = new_id();
   std::atomic<bool> sync_memops{false};
 
@@ -77,7 +83,7 @@ class AddressSpace {
                          unsigned flags = 0);
   void register_host(const std::shared_ptr<Context>& context, void* host, std::size_t size, unsigned flags);
 
-  // Waits for the work that may be using the memory, as CUDA does, and removes it.
+  // Waits for the work that may be using the memory, as CUDA does unless it is lent, and removes it.
   void free(const AllocationPtr& allocation);
 
   void add(const AllocationPtr& allocation);

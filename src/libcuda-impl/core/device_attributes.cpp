@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "hsa/dma_buf.h"
 #include "hsa/virtual_memory.h"
 #include "libcuda-impl/core/device.h"
 #include "support/settings.h"
@@ -103,7 +104,12 @@ int Device::attribute(CUdevice_attribute attribute) const {
     case CU_DEVICE_ATTRIBUTE_GPU_PCI_DEVICE_ID: return gpu_.chip_id << 16 | 0x1002;  // AMD's vendor id
     case CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID: return ordinal_;
     case CU_DEVICE_ATTRIBUTE_NUMA_ID: return -1;
+    case CU_DEVICE_ATTRIBUTE_DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: return hsa::has_virtual_memory() ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED: return hsa::has_dma_buf() ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES:
+      return hsa::has_dma_buf() ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE;
 
     case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
     case CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS:

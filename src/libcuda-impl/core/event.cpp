@@ -1,9 +1,17 @@
 #include "libcuda-impl/core/event.h"
 
 #include "libcuda-impl/core/context.h"
+#include "libcuda-impl/core/ipc_event.h"
 #include "libcuda-impl/core/stream.h"
 
 namespace cuvee::driver {
+namespace {
+
+void await(const ipc::EventRecords& records, ipc::EventRecords::Record record, const Context& context) {
+  while (!records.wait_briefly(record)) context.check();
+}
+
+}  // namespace
 
 FencePtr Event::fence() const {
   const std::lock_guard lock(mutex_);
@@ -12,12 +20,31 @@ FencePtr Event::fence() const {
 
 void Event::record(Stream& stream) {
   require(&stream.context() == context_.get(), CUDA_ERROR_INVALID_HANDLE);
+  if (shared_) return record_shared(stream);
   FencePtr fence = timed_ ? stream.timed_fence() : stream.ordered_fence();
   const std::lock_guard lock(mutex_);
   fence_.swap(fence);
 }
 
-void Event::hold_up(Stream& stream) const { stream.enqueue(WaitFence{fence()}); }
+// The record ends after a failure too, so that no other process waits for ever.
+void Event::record_shared(Stream& stream) {
+  std::optional<ipc::EventRecords::Record> record;
+  for (context_->check(); !(record = shared_->begin()); context_->check()) shared_->wait_briefly(shared_->latest());
+  try {
+    stream.enqueue(HostTask{[records = shared_, pending = *record](CUresult) { records->end(pending); }});
+  } catch (...) {
+    shared_->end(*record);
+    throw;
+  }
+}
+
+void Event::hold_up(Stream& stream) const {
+  if (!shared_) return stream.enqueue(WaitFence{fence()});
+  const ipc::EventRecords::Record record = shared_->latest();
+  if (shared_->has_ended(record)) return;
+  stream.enqueue(HostTask{
+      [records = shared_, record, &context = stream.context()](CUresult) { await(*records, record, context); }});
+}
 
 void Event::record_whole_context() {
   std::vector<FencePtr> fences = context_->scheduler().fence_all_streams();
@@ -28,17 +55,27 @@ void Event::record_whole_context() {
 }
 
 void Event::hold_up(Context& context) const {
-  if (const FencePtr last = fence()) context.scheduler().hold_up_all_streams(last);
+  FencePtr last = fence();
+  if (shared_) {
+    const std::shared_ptr<Stream> waiter = Stream::create(context_, Stream::Kind::service);
+    hold_up(*waiter);
+    last = waiter->fence();
+    waiter->destroy();
+  }
+  if (last) context.scheduler().hold_up_all_streams(last);
 }
 
 bool Event::done() const {
   const FencePtr last = fence();
-  const bool passed = !last || last->done();
+  const bool passed = shared_ ? shared_->has_ended(shared_->latest()) : !last || last->done();
   context_->check();
   return passed;
 }
 
-void Event::synchronize() const { context_->wait(fence()); }
+void Event::synchronize() const {
+  if (shared_) await(*shared_, shared_->latest(), *context_);
+  context_->wait(fence());
+}
 
 float Event::milliseconds_since(const Event& start) const {
   const FencePtr first = start.fence();

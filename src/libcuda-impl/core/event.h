@@ -10,13 +10,22 @@ namespace cuvee::driver {
 
 class Context;
 class Stream;
+namespace ipc {
+class EventRecords;
+}
 
 // The latest point in a stream at which it was recorded.
 class Event : public Handled<Event, CUevent> {
  public:
   Event(std::shared_ptr<Context> context, bool timed) : context_(std::move(context)), timed_(timed) {}
 
+  // An interprocess event. The host ends its records and waits for them, because no GPU's signal crosses processes.
+  Event(std::shared_ptr<Context> context, std::shared_ptr<ipc::EventRecords> records)
+      : context_(std::move(context)), timed_(false), shared_(std::move(records)) {}
+
   Context& context() const { return *context_; }
+  // Null unless it is an interprocess event.
+  ipc::EventRecords* shared() const { return shared_.get(); }
 
   void record(Stream& stream);
   void hold_up(Stream& stream) const;
@@ -29,9 +38,11 @@ class Event : public Handled<Event, CUevent> {
 
  private:
   FencePtr fence() const;
+  void record_shared(Stream& stream);
 
   const std::shared_ptr<Context> context_;
   const bool timed_;
+  const std::shared_ptr<ipc::EventRecords> shared_;
   mutable std::mutex mutex_;
   FencePtr fence_;
 };

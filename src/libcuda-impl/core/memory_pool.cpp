@@ -1,10 +1,15 @@
 #include "libcuda-impl/core/memory_pool.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <vector>
 
 #include "libcuda-impl/core/context.h"
+#include "libcuda-impl/core/driver.h"
+#include "libcuda-impl/core/graph_resources.h"
 #include "libcuda-impl/core/stream.h"
 #include "support/error.h"
 
@@ -19,6 +24,12 @@ constexpr auto kUsedHigh = CU_MEMPOOL_ATTR_USED_MEM_HIGH;
 
 // Looking further through busy blocks would cost more than a new one.
 constexpr int kBlocksToTry = 16;
+
+struct PoolFile {
+  std::uint64_t tag = 0x3170'6565'7675'63;  // "cuveep1"
+  std::uint64_t id = 0;
+  ipc::GpuId gpu{};
+};
 
 struct Pools {
   std::mutex mutex;
@@ -44,8 +55,27 @@ std::size_t block_size(std::size_t size) {
 
 }  // namespace
 
-std::shared_ptr<MemoryPool> MemoryPool::create(const Device& device, std::size_t max_size) {
+std::shared_ptr<MemoryPool> MemoryPool::create(const Device& device, std::size_t max_size, bool shareable) {
   auto pool = std::make_shared<MemoryPool>(device, max_size);
+  if (shareable) {
+    ipc::require_support();
+    pool->shared_id_ = ipc::random_id();
+  }
+  pool->publish();
+  const std::lock_guard lock(pools().mutex);
+  pools().all.push_back(pool);
+  return pool;
+}
+
+std::shared_ptr<MemoryPool> MemoryPool::import_file(int file) {
+  PoolFile contents;
+  require(pread(file, &contents, sizeof contents, 0) == sizeof contents && contents.tag == PoolFile().tag);
+  const auto device = std::ranges::find(devices(), contents.gpu, [](const auto& each) { return each->gpu().uuid; });
+  if (device == devices().end())
+    fail(ErrorKind::unsupported, "the program imported a pool of a GPU that it cannot see.");
+  auto pool = std::make_shared<MemoryPool>(**device, 0);
+  pool->shared_id_ = contents.id;
+  pool->imported_ = true;
   pool->publish();
   const std::lock_guard lock(pools().mutex);
   pools().all.push_back(pool);
@@ -68,6 +98,7 @@ std::shared_ptr<MemoryPool> MemoryPool::current_of(const Device& device) {
 }
 
 void MemoryPool::make_current() {
+  require(!imported_);
   const std::lock_guard lock(pools().mutex);
   pools().current[&device_] = shared_from_this();
 }
@@ -85,18 +116,24 @@ void MemoryPool::destroy() {
 }
 
 std::uint64_t MemoryPool::allocate(Stream& stream, std::size_t size) {
+  require(!imported_);
   require(size < kAddressSpaceSize, CUDA_ERROR_OUT_OF_MEMORY);
   auto allocation = std::make_shared<Allocation>();
   allocation->buffer = reuse(stream, block_size(size));
   if (!allocation->buffer) allocation->buffer = grow(size);
-  allocation->origin = Origin::lent;
   allocation->address = allocation->buffer->address();
   allocation->size = size;
   allocation->device = &device_;
+  return lend(allocation);
+}
+
+std::uint64_t MemoryPool::lend(const AllocationPtr& allocation) {
+  allocation->origin = Origin::lent;
   allocation->lender = shared_from_this();
+  if (shared_id_ != 0) allocation->handle_types = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   address_space().add(allocation);
   const std::lock_guard lock(mutex_);
-  attributes_[kUsed] += size;
+  attributes_[kUsed] += allocation->size;
   attributes_[kUsedHigh] = std::max(attributes_[kUsedHigh], attributes_[kUsed]);
   return allocation->address;
 }
@@ -134,10 +171,32 @@ void MemoryPool::take_back(const AllocationPtr& allocation, Stream* stream) {
   Block block{allocation->buffer};
   if (stream != nullptr) block = {allocation->buffer, stream->ordered_fence(), stream->id()};
   require(address_space().remove(allocation));
+  if (imported_) release_after(block.idle, allocation);
   const std::lock_guard lock(mutex_);
   attributes_[kUsed] -= allocation->size;
-  free_blocks_.emplace(allocation->buffer->size(), std::move(block));
+  if (!imported_) free_blocks_.emplace(allocation->buffer->size(), std::move(block));
   pools().have_free_blocks = true;
+}
+
+int MemoryPool::export_file() const {
+  require(shared_id_ != 0 && !imported_);
+  const PoolFile contents{.id = shared_id_, .gpu = device_.gpu().uuid};
+  const int file = memfd_create("cuvee-pool", MFD_CLOEXEC);
+  if (file >= 0 && write(file, &contents, sizeof contents) == sizeof contents) return file;
+  if (file >= 0) close(file);
+  refuse(CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+ipc::MemoryHandle MemoryPool::export_pointer(Allocation& allocation) const {
+  require(shared_id_ != 0 && !imported_);
+  return ipc::export_memory(allocation, shared_id_);
+}
+
+std::uint64_t MemoryPool::import_pointer(const ipc::MemoryHandle& handle) {
+  require(imported_ && handle.tag == ipc::MemoryHandle::kTag && handle.pool == shared_id_);
+  const AllocationPtr allocation = ipc::import_memory(device_, handle);
+  require(allocation != nullptr);
+  return lend(allocation);
 }
 
 void MemoryPool::trim(std::size_t keep) {
@@ -149,7 +208,7 @@ void MemoryPool::trim(std::size_t keep) {
     block = free_blocks_.erase(block);
   }
   if (!free_blocks_.empty()) pools().have_free_blocks = true;
-  if (!destroyed_ || attributes_[kReserved] != 0) return;
+  if (!destroyed_ || attributes_[kReserved] != 0 || attributes_[kUsed] != 0) return;
   lock.unlock();
   const std::lock_guard all_lock(pools().mutex);
   std::erase(pools().all, shared_from_this());

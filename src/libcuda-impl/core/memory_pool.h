@@ -6,6 +6,7 @@
 
 #include "libcuda-impl/core/address_space.h"
 #include "libcuda-impl/core/fence.h"
+#include "libcuda-impl/core/ipc_memory.h"
 
 namespace cuvee::driver {
 
@@ -14,7 +15,9 @@ namespace cuvee::driver {
 class MemoryPool : public Handled<MemoryPool, CUmemoryPool, CUDA_ERROR_INVALID_VALUE>, public Lender {
  public:
   // A `max_size` of zero is no limit.
-  static std::shared_ptr<MemoryPool> create(const Device& device, std::size_t max_size);
+  static std::shared_ptr<MemoryPool> create(const Device& device, std::size_t max_size, bool shareable);
+  // From a file that export_file() made. It holds only what import_pointer() puts in it.
+  static std::shared_ptr<MemoryPool> import_file(int file);
   MemoryPool(const Device& device, std::size_t max_size) : device_(device), max_size_(max_size) {}
 
   static std::shared_ptr<MemoryPool> default_of(const Device& device);
@@ -28,6 +31,11 @@ class MemoryPool : public Handled<MemoryPool, CUmemoryPool, CUDA_ERROR_INVALID_V
 
   std::uint64_t allocate(Stream& stream, std::size_t size);
   void take_back(const AllocationPtr& allocation, Stream* stream) override;
+
+  // A new descriptor for the caller to close. The file only names the pool: each pointer brings its own memory.
+  int export_file() const;
+  ipc::MemoryHandle export_pointer(Allocation& allocation) const;
+  std::uint64_t import_pointer(const ipc::MemoryHandle& handle);
 
   // Returns idle blocks to the system, until no more than `keep` bytes are reserved.
   void trim(std::size_t keep);
@@ -46,11 +54,14 @@ class MemoryPool : public Handled<MemoryPool, CUmemoryPool, CUDA_ERROR_INVALID_V
     unsigned long long stream = 0;
   };
 
+  std::uint64_t lend(const AllocationPtr& allocation);
   std::shared_ptr<hsa::Buffer> reuse(const Stream& stream, std::size_t size);
   std::shared_ptr<hsa::Buffer> grow(std::size_t size);
 
   const Device& device_;
   const std::size_t max_size_;
+  std::uint64_t shared_id_ = 0;  // the same in every process; zero unless it is shareable
+  bool imported_ = false;
   std::mutex mutex_;
   std::multimap<std::size_t, Block> free_blocks_;
   // By CUmemPool_attribute: three policies, the release threshold, then the byte counts.

@@ -1,5 +1,7 @@
 #include "libcuda-impl/core/virtual_memory.h"
 
+#include <unistd.h>
+
 #include <bit>
 
 #include "libcuda-impl/core/context.h"
@@ -21,13 +23,28 @@ hsa_access_permission_t permission_for(CUmemAccess_flags access) {
   return HSA_ACCESS_PERMISSION_NONE;
 }
 
+const Device& owner_of(const hsa::PhysicalMemory& memory) {
+  for (const auto& device : devices()) {
+    if (memory.belongs_to(device->gpu())) return *device;
+  }
+  fail(ErrorKind::unsupported, "the program imported memory of a GPU that it cannot see.");
+}
+
 }  // namespace
 
 PhysicalAllocation::PhysicalAllocation(const Device& device, std::size_t size, const CUmemAllocationProp& properties)
-    : device_(device), size_(size), properties_(properties), memory_(device.gpu(), size) {}
+    : memory_(device.gpu(), size), device_(device), properties_(properties) {}
+
+PhysicalAllocation::PhysicalAllocation(int file)
+    : memory_(file),
+      device_(owner_of(memory_)),
+      properties_{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                  .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device_.ordinal()}} {}
 
 std::uint64_t VirtualMemory::reserve(std::size_t size, std::size_t alignment, std::uint64_t wish) {
-  require_granules(size);
+  require(size != 0 && size % getpagesize() == 0);
+  require(size < kAddressSpaceSize && alignment < kAddressSpaceSize, CUDA_ERROR_OUT_OF_MEMORY);
   require(std::popcount(alignment) <= 1);
   alignment = std::max(alignment, kGranularity);
   auto range = std::make_unique<hsa::AddressRange>(size, alignment, wish % alignment == 0 ? wish : 0);
@@ -59,6 +76,13 @@ PhysicalAllocation* VirtualMemory::create(const Device& device, std::size_t size
   return physical->publish();
 }
 
+PhysicalAllocation* VirtualMemory::import_file(int file) {
+  const auto physical = std::make_shared<PhysicalAllocation>(file);
+  physical->references_ = 1;
+  memory_is_shared = true;
+  return physical->publish();
+}
+
 PhysicalAllocation* VirtualMemory::retain(std::uint64_t mapped_address) {
   const std::lock_guard lock(mutex_);
   PhysicalAllocation& physical = *mapping_at(mapped_address).physical;
@@ -73,7 +97,7 @@ void VirtualMemory::release(PhysicalAllocation& physical) {
 
 void VirtualMemory::map(std::uint64_t address, std::size_t size, std::shared_ptr<PhysicalAllocation> physical) {
   require_granules(size);
-  require(address % kGranularity == 0 && size <= physical->size_);
+  require(address % kGranularity == 0 && size <= physical->memory_.size());
   const std::lock_guard lock(mutex_);
   const auto after = ranges_.upper_bound(address);
   require(after != ranges_.begin());
@@ -86,6 +110,7 @@ void VirtualMemory::map(std::uint64_t address, std::size_t size, std::shared_ptr
   allocation->size = size;
   allocation->device = &physical->device_;
   allocation->access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  allocation->handle_types = physical->properties_.requestedHandleTypes;
   auto addresses = std::make_unique<hsa::AddressRange::Part>(range, address, size);
   auto mapping = std::make_unique<hsa::Mapping>(address, size, physical->memory_);
   mappings_[address] = {std::move(physical), std::move(addresses), std::move(mapping), allocation};
@@ -119,6 +144,11 @@ void VirtualMemory::set_access(std::uint64_t address, std::size_t size, const De
 CUmemAccess_flags VirtualMemory::access(std::uint64_t address, const Device& device) {
   const std::lock_guard lock(mutex_);
   return mapping_at(address).access[&device];
+}
+
+std::shared_ptr<PhysicalAllocation> VirtualMemory::physical_at(std::uint64_t mapped_address) {
+  const std::lock_guard lock(mutex_);
+  return mapping_at(mapped_address).physical;
 }
 
 VirtualMemory::Mapped& VirtualMemory::mapping_at(std::uint64_t address) {

@@ -15,16 +15,19 @@ namespace cuvee::driver {
 class PhysicalAllocation : public Handled<PhysicalAllocation, PhysicalAllocation*, CUDA_ERROR_INVALID_VALUE> {
  public:
   PhysicalAllocation(const Device& device, std::size_t size, const CUmemAllocationProp& properties);
+  // From a file that another has exported.
+  explicit PhysicalAllocation(int file);
 
+  const Device& device() const { return device_; }
   const CUmemAllocationProp& properties() const { return properties_; }
+  const hsa::PhysicalMemory& memory() const { return memory_; }
 
  private:
   friend class VirtualMemory;
 
-  const Device& device_;
-  const std::size_t size_;
-  const CUmemAllocationProp properties_;
   const hsa::PhysicalMemory memory_;
+  const Device& device_;
+  const CUmemAllocationProp properties_;
   std::size_t references_ = 0;
 };
 
@@ -41,6 +44,7 @@ class VirtualMemory {
 
   // Each adds a reference, and returns the handle.
   PhysicalAllocation* create(const Device& device, std::size_t size, const CUmemAllocationProp& properties);
+  PhysicalAllocation* import_file(int file);
   PhysicalAllocation* retain(std::uint64_t mapped_address);
   void release(PhysicalAllocation& physical);
 
@@ -49,6 +53,7 @@ class VirtualMemory {
   void unmap(std::uint64_t address, std::size_t size);
   void set_access(std::uint64_t address, std::size_t size, const Device& device, CUmemAccess_flags access);
   CUmemAccess_flags access(std::uint64_t address, const Device& device);
+  std::shared_ptr<PhysicalAllocation> physical_at(std::uint64_t mapped_address);
 
  private:
   struct Mapped {

@@ -236,3 +236,68 @@ TEST("allocators", "a range may be far larger than the machine's memory") {
   CHECK_OK(cuMemRelease(handle));
   CHECK_OK(cuMemAddressFree(base, size));
 }
+
+TEST("allocators", "a callback for notifications is unregistered once") {
+  const CUasyncCallback callback = [](CUasyncNotificationInfo*, void*, CUasyncCallbackHandle) {};
+  CUasyncCallbackHandle first = nullptr, second = nullptr;
+  CHECK_STATUS(cuDeviceRegisterAsyncNotification(99, callback, nullptr, &first), CUDA_ERROR_INVALID_DEVICE);
+  CHECK_STATUS(cuDeviceRegisterAsyncNotification(0, nullptr, nullptr, &first), CUDA_ERROR_INVALID_VALUE);
+  CHECK_OK(cuDeviceRegisterAsyncNotification(0, callback, nullptr, &first));
+  CHECK_OK(cuDeviceRegisterAsyncNotification(0, callback, nullptr, &second));
+  CHECK(first != second);
+  CHECK_OK(cuDeviceUnregisterAsyncNotification(0, first));
+  CHECK_OK(cuDeviceUnregisterAsyncNotification(0, second));
+  CHECK_STATUS(cuDeviceUnregisterAsyncNotification(0, first), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST("amd", "a device with no decompression engine refuses the first operation of a batch") {
+  CHECK(device_attribute(CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK) == 0);
+  CUmemDecompressParams operation{.algo = CU_MEM_DECOMPRESS_ALGORITHM_DEFLATE};
+  size_t index = 9;
+  CHECK_STATUS(cuMemBatchDecompressAsync(&operation, 1, 1, &index, nullptr), CUDA_ERROR_INVALID_VALUE);
+  CHECK(index == SIZE_MAX);
+  CHECK_STATUS(cuMemBatchDecompressAsync(&operation, 1, 0, &index, nullptr), CUDA_ERROR_INVALID_VALUE);
+  CHECK(index == 0);
+}
+
+TEST("allocators", "cuMemFree waits for no stream when the memory is a pool's") {
+  CUstream busy = new_stream(), stream = new_stream();
+  const CUdeviceptr memory = allocate_from(new_pool(), 64, stream);
+  CHECK_OK(cuStreamSynchronize(stream));
+  KernelGate gate(busy);
+  CHECK_OK(cuMemFree(memory));
+  CHECK_STATUS(cuStreamQuery(busy), CUDA_ERROR_NOT_READY);
+  gate.open();
+}
+
+TEST("allocators", "the legacy stream takes no batch, and no memory of its own") {
+  CUdeviceptr memory = 0;
+  size_t size = 64, start = 0;
+  REQUIRE_OK(cuMemAllocManaged(&memory, size, CU_MEM_ATTACH_GLOBAL));
+  CHECK(cuStreamAttachMemAsync(nullptr, memory, 0, CU_MEM_ATTACH_SINGLE) != CUDA_SUCCESS);
+  CHECK_OK(cuStreamAttachMemAsync(nullptr, memory, 0, CU_MEM_ATTACH_GLOBAL));
+  CHECK(cuMemPrefetchBatchAsync(&memory, &size, 1, &device_0, &start, 1, 0, nullptr) != CUDA_SUCCESS);
+  CHECK(cuMemDiscardBatchAsync(&memory, &size, 1, 0, nullptr) != CUDA_SUCCESS);
+}
+
+TEST("allocators", "memory of a pool or a mapping outlives the context that it was made in") {
+  CUcontext brief = nullptr;
+  CUdeviceptr pooled = 0, mapped = 0;
+  CUmemGenericAllocationHandle handle = 0;
+  const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = device_0};
+  size_t granule = 0;
+  REQUIRE_OK(cuCtxCreate(&brief, nullptr, 0, 0));
+  REQUIRE_OK(cuMemAllocAsync(&pooled, 4, nullptr));
+  CHECK_OK(cuMemGetAllocationGranularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+  REQUIRE_OK(cuMemAddressReserve(&mapped, granule, 0, 0, 0));
+  REQUIRE_OK(cuMemCreate(&handle, granule, &properties, 0));
+  CHECK_OK(cuMemMap(mapped, granule, 0, handle, 0));
+  CHECK_OK(cuMemSetAccess(mapped, granule, &kReadWrite, 1));
+  for (const CUdeviceptr memory : {pooled, mapped}) CHECK_OK(cuMemsetD32(memory, 17, 1));
+  CHECK_OK(cuCtxDestroy(brief));
+  CHECK(read_int(pooled) == 17 && read_int(mapped) == 17);
+  CHECK_OK(cuMemFree(pooled));
+  CHECK_OK(cuMemUnmap(mapped, granule));
+  CHECK_OK(cuMemRelease(handle));
+  CHECK_OK(cuMemAddressFree(mapped, granule));
+}

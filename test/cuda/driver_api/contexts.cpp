@@ -222,6 +222,7 @@ TEST("two-gpus", "memory and events cross between two GPUs") {
   CHECK_OK(cuDeviceCanAccessPeer(&can_access, 1, 0));
   CHECK_OK(cuDeviceGetP2PAttribute(&supported, CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, 1, 0));
   CHECK(supported == can_access);
+  CHECK_STATUS(cuCtxEnablePeerAccess(second, 0), CUDA_ERROR_INVALID_CONTEXT);
   CHECK_STATUS(cuCtxEnablePeerAccess(first, 0), can_access ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
   CHECK_STATUS(cuCtxDisablePeerAccess(first), can_access ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
   CHECK_OK(cuCtxDestroy(second));

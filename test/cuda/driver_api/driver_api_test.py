@@ -52,6 +52,14 @@ class Groups(unittest.TestCase):
         for group in ("memory", "modules"):
             self.passing(group, CUVEE_SIM="gfx1030")
 
+    def test_allocations_that_share_a_block_as_on_a_card_cross_processes(self):
+        self.passing("interprocess", HSA_DISABLE_FRAGMENT_ALLOCATOR="0")
+
+    def test_no_function_crashes_on_zeros_or_takes_a_bad_handle(self):
+        command = [sys.executable, HERE / "bad_arguments.py", BUILD / "src/libcuda-impl/entry_points.h"]
+        result = run(command, LD_LIBRARY_PATH=BUILD, CUVEE_SIM="gfx1100")
+        self.assertTrue(result.passed, result)
+
     def test_a_failure_names_its_kernel(self):
         self.assertRegex(self.passing("fault").stderr, r"cuvee: kernel .*store.* 0x7000")
         self.assertIn("cuvee: kernel give_up trapped.\n", self.passing("trap").stderr)

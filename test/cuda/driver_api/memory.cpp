@@ -166,6 +166,10 @@ TEST("memory", "host memory is registered once") {
   CHECK_OK(cuMemHostUnregister(&bytes[100]));
 }
 
+TEST("amd", "memory that is not there cannot be registered") {
+  CHECK_STATUS(cuMemHostRegister(reinterpret_cast<void*>(0x7000), 4096, 0), CUDA_ERROR_INVALID_VALUE);
+}
+
 TEST("memory", "boxes are copied between all kinds of memory") {
   const Box boxes[] = {
       {1, 1, 1, {3, 0, 0, 8, 1}, {5, 0, 0, 8, 1}},          {5003, 1, 1, {1, 0, 0, 6000, 1}, {17, 0, 0, 6000, 1}},
