@@ -29,6 +29,8 @@ constexpr Exception kExceptions[] = {
     {"libcublas", kNewerThanKnown},
     // So does cuFFT, which for an unknown GPU has the driver link its kernels from PTX.
     {"libcufft", kNewerThanKnown},
+    // cuSOLVER assumes the shared memory of the GPU that it is told of. Only 7.5 has as little as AMD's 64 KiB.
+    {"libcusolver", 75},
 };
 
 // The path of the loaded file that holds an address, or null. Unlike dladdr, this searches no symbol table.
