@@ -43,8 +43,19 @@ bool drops_lane(Instruction& instruction) {
   return match(&instruction, m_IDiv(m_Value(), m_Value()));
 }
 
-bool is_about_warp_number(Instruction& instruction) {
+// The thread's number in its block, or in a grid whose blocks have a constant number of whole warps.
+bool numbers_threads(Value* value) {
   const auto thread = m_Intrinsic<Intrinsic::amdgcn_workitem_id_x>();
+  const auto block = m_Intrinsic<Intrinsic::amdgcn_workgroup_id_x>();
+  std::uint64_t number = 0;
+  if (match(value, m_c_Add(thread, m_Shl(block, m_ConstantInt(number))))) return number >= 5;
+  if (match(value, m_c_Add(thread, m_c_Mul(block, m_ConstantInt(number))))) return number % Warp::kSize == 0;
+  return match(value, thread);
+}
+
+bool is_about_warp_number(Instruction& instruction) {
+  if (instruction.getNumOperands() != 2 || !numbers_threads(instruction.getOperand(0))) return false;
+  const auto thread = m_Value();
   std::uint64_t number = 0;
   llvm::CmpPredicate predicate;
   if (match(&instruction, m_Shr(thread, m_ConstantInt(number)))) return number >= 5;

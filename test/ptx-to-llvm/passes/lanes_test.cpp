@@ -97,6 +97,15 @@ TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
     CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 64;")));
     CHECK_FALSE(takes_turns(shuffles_on_both_sides_of("shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, 2;")));
   }
+  SECTION("a branch on the warp's number in the grid") {
+    const auto in_blocks_of = [](const std::string& threads) {
+      return shuffles_on_both_sides_of("mov.u32 %r1, %ctaid.x; " + threads +
+                                       "; add.u32 %r1, %r1, %t; shr.u32 %r1, %r1, 5; setp.eq.u32 %p0, %r1, 2;");
+    };
+    CHECK_FALSE(takes_turns(in_blocks_of("shl.b32 %r1, %r1, 8")));
+    CHECK_FALSE(takes_turns(in_blocks_of("mul.lo.u32 %r1, %r1, 96")));
+    CHECK(takes_turns(in_blocks_of("mul.lo.u32 %r1, %r1, 48")));
+  }
   SECTION("a branch on what a shuffle gave to all lanes alike") {
     CHECK_FALSE(takes_turns(shuffles_on_both_sides_of(
         "ld.global.b32 %r2, [%rd]; shfl.sync.idx.b32 %r1, %t, %r2, 31, -1; setp.eq.u32 %p0, %r1, 2;")));
