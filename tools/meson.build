@@ -5,6 +5,7 @@ worker_sources = files(
   'cuvee-worker/compile.cpp',
   'cuvee-worker/describe.cpp',
   'cuvee-worker/detach.cpp',
+  'cuvee-worker/grid_group.cpp',
   'cuvee-worker/link_ptx.cpp',
   'cuvee-worker/loaded_module.cpp',
   'cuvee-worker/main.cpp',

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuvee-worker/grid_group.h"
 #include "cuvee-worker/link_ptx.h"
 #include "fatbin/unpack.h"
 #include "support/error.h"
@@ -17,13 +18,16 @@ ptx::Module parse(const jit::Image::Part& part, const std::string& name) {
 }
 
 ptx::Module parse_and_link(const jit::ImageContents& contents, const std::string& origin) {
-  if (contents.parts.size() <= 1) return parse(contents.parts.at(0), origin);
+  const bool is_whole = contents.parts.size() == 1;
   std::vector<ptx::Module> parts;
+  parts.reserve(contents.parts.size());
   for (const jit::Image::Part& part : contents.parts) {
-    parts.push_back(parse(part, cuvee::format("{} (part {})", origin, parts.size() + 1)));
-    // Now, while a mistake still has the line number that its author knows.
-    if (contents.is_text) parts.back().check();
+    parts.push_back(parse(part, is_whole ? origin : cuvee::format("{} (part {})", origin, parts.size() + 1)));
   }
+  if (std::optional<ptx::Module> added = grid_group_functions(parts)) parts.push_back(std::move(*added));
+  if (parts.size() <= 1) return std::move(parts.at(0));
+  // Now, while a mistake still has the line number that its author knows.
+  if (contents.is_text) std::ranges::for_each(parts, &ptx::Module::check);
   return ptx::Module(link_ptx(parts), origin + " (linked)");
 }
 
