@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-// Linker inputs in memory, read without libelf, which a program's process need not have.
+// Linker inputs in memory.
 namespace cuvee::fatbin {
 
 // Whether it is an x86-64 object file, or an archive.

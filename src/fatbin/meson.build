@@ -1,6 +1,13 @@
 # libcuda links the container reader and writer alone, which need no other library.
 fatbin_container_dep = declare_dependency(
-  link_with: static_library('fatbin_container', 'container.cpp', 'host_object.cpp', 'writer.cpp', dependencies: support_dep),
+  link_with: static_library(
+    'fatbin_container',
+    'container.cpp',
+    'elf_sections.cpp',
+    'host_object.cpp',
+    'writer.cpp',
+    dependencies: support_dep,
+  ),
   dependencies: support_dep,
 )
 

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <utility>
 
+#include "fatbin/elf_sections.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -17,6 +18,7 @@ namespace cuvee::jit {
 struct Image::State {
   ImageKind kind = ImageKind::nvidia_only;
   bool is_text = false;
+  bool is_cubin = false;
   std::vector<Part> parts;
   std::vector<fatbin::Entry> other_entries;  // for the message when there is no PTX; without their payloads
   std::string origin;
@@ -29,6 +31,7 @@ struct Image::State {
   void add(std::string_view bytes, int compute_capability);
   void add_fatbinary(std::string_view bytes, int compute_capability);
   void add_elf(std::string_view bytes);
+  void add_cubin(std::string_view bytes);
   void add_text(std::string_view text);
   void add_bundle(std::string_view bytes);
   void add_from_memory(const void* data, int compute_capability);
@@ -67,12 +70,12 @@ T load(const void* data, std::uint64_t offset = 0) {
 std::string_view elf_at(const void* data) {
   constexpr std::uint64_t kMaxSize = std::uint64_t{1} << 30;
   const auto header = load<Elf64_Ehdr>(data);
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_AMDGPU) {
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || (header.e_machine != EM_AMDGPU && header.e_machine != EM_CUDA)) {
     return {static_cast<const char*>(data), sizeof header};
   }
   std::uint64_t size = sizeof header;
   const auto cover = [&](std::uint64_t offset, std::uint64_t length) {
-    if (offset > kMaxSize || length > kMaxSize) fail(ErrorKind::invalid_image, "the AMDGPU code object is damaged.");
+    if (offset > kMaxSize || length > kMaxSize) fail(ErrorKind::invalid_image, "the ELF file is damaged.");
     size = std::max(size, offset + length);
   };
   cover(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
@@ -139,13 +142,28 @@ void Image::State::add_elf(std::string_view bytes) {
   if (bytes.size() < sizeof(Elf64_Ehdr)) fail(ErrorKind::invalid_image, "{} is an ELF file that is cut short.", origin);
   const auto header = load<Elf64_Ehdr>(bytes.data());
   if (header.e_machine == EM_CUDA) {
-    other_entries.push_back({.kind = fatbin::EntryKind::cubin, .architecture = cubin_architecture(header)});
+    add_cubin(bytes);
   } else if (header.e_machine == EM_AMDGPU) {
     kind = ImageKind::code_object;
     parts.push_back({.bytes = bytes, .unpacked_size = bytes.size()});
   } else {
     fail(ErrorKind::invalid_image, "{} is an ELF file, but not one for a GPU.", origin);
   }
+}
+
+// With -lineinfo, which Triton gives it, ptxas keeps its input for debuggers: each line ends in a NUL, and those of
+// comments and debug data are left empty. As text, it is checked whole.
+void Image::State::add_cubin(std::string_view bytes) {
+  const std::vector<std::string_view> listings = fatbin::find_sections(bytes, ".nv_debug_ptx_txt");
+  if (listings.size() == 1) {
+    std::string& text = storage.emplace_back(listings.front());
+    std::ranges::replace(text, '\0', '\n');
+    add_text(text);
+    return;
+  }
+  is_cubin = true;
+  other_entries.push_back(
+      {.kind = fatbin::EntryKind::cubin, .architecture = cubin_architecture(load<Elf64_Ehdr>(bytes.data()))});
 }
 
 void Image::State::add_text(std::string_view text) {
@@ -280,9 +298,12 @@ void Image::require_code(std::string_view kernel) const {
   constexpr int kUsualArchitecture = 86;
   fail(ErrorKind::no_ptx,
        "cannot run {0} from {1}: it holds {2} and no PTX.\n"
-       "       Rebuild it with -gencode arch=compute_{3},code=compute_{3}.",
+       "       Rebuild it with -gencode arch=compute_{3},code=compute_{3}.{4}",
        kernel.empty() ? "the kernels" : cuvee::format("kernel {}", kernel), origin(), list_contents(entries),
-       oldest == entries.end() ? kUsualArchitecture : oldest->architecture);
+       oldest == entries.end() ? kUsualArchitecture : oldest->architecture,
+       state_->is_cubin ? "\n       If the program made it with NVRTC or nvJitLink, use `cuvee run`, and clear the "
+                          "program's own cache."
+                        : "");
 }
 
 }  // namespace cuvee::jit

@@ -16,7 +16,7 @@ namespace cuvee::jit {
 enum class ImageKind {
   ptx,          // as text or in a fatbinary; several parts if they have to be linked
   code_object,  // AMDGPU machine code
-  nvidia_only,  // a cubin, or a fatbinary without PTX
+  nvidia_only,  // a cubin or a fatbinary without PTX
 };
 
 // What a program hands to cuModuleLoad or cuLibraryLoadData: recognised and bounds-checked, but neither unpacked nor

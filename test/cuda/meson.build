@@ -95,6 +95,11 @@ foreach suffix, flags : {
     command: [nvcc, flags, '@INPUT@', '-o', '@OUTPUT@'],
   )
 endforeach
+runtime_compilation_inputs += custom_target(
+  input: 'runtime_compilation_library.cu',
+  output: 'runtime_compilation_library.cubin',
+  command: [nvcc, '-cubin', '-lineinfo', '-arch=sm_86', '-DWITH_KERNEL', '@INPUT@', '-o', '@OUTPUT@'],
+)
 runtime_compilation = custom_target(
   input: 'runtime_compilation.cpp',
   output: 'runtime_compilation',

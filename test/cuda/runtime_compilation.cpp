@@ -25,6 +25,10 @@ const std::string kLibrary = R"(
 const std::string kWhole = kLibrary + R"(
   extern "C" __global__ void apply(int* values) { values[threadIdx.x] = transform(values[threadIdx.x]) + offset; })";
 
+std::string built_file(const char* suffix) {
+  return std::filesystem::read_symlink("/proc/self/exe").string() + "_library" + suffix;
+}
+
 template <class Handle, class Size, class Get>
 std::string fetch(Handle handle, Size get_size, Get get) {
   std::size_t size = 0;
@@ -120,6 +124,12 @@ void a_cubin_can_be_kept_in_a_file() {
   CHECK(computes(module));
 }
 
+// As Triton makes them.
+void a_cubin_from_ptxas_with_line_numbers_runs() {
+  std::ifstream file(built_file(".cubin"));
+  CHECK(computes(std::string(std::istreambuf_iterator<char>(file), {})));
+}
+
 void there_is_no_cubin_unless_one_was_asked_for_and_made() {
   CHECK(Program(kWhole, {"-arch=compute_86"}).cubin().empty());
   CHECK(Program(kWhole, {"-arch=sm_86", "-dlto"}).cubin().empty());
@@ -147,10 +157,9 @@ void the_driver_links_cubins(std::string kernel, std::string library) {
 
 void files_are_linked(const Input& ptx, const Input& lto_ir) {
   const auto with_file = [](const Options& options, const Input& kernel, nvJitLinkInputType type, const char* suffix) {
-    const std::string path = std::filesystem::read_symlink("/proc/self/exe").string() + "_library" + suffix;
     const Linker linker(options);
     REQUIRE_OK(linker.add(kernel));
-    REQUIRE_OK(nvJitLinkAddFile(linker.handle, type, path.c_str()));
+    REQUIRE_OK(nvJitLinkAddFile(linker.handle, type, built_file(suffix).c_str()));
     return linker.cubin();
   };
   CHECK(computes(with_file({}, ptx, NVJITLINK_INPUT_OBJECT, ".o")));
@@ -206,6 +215,7 @@ int main() {
   REQUIRE_OK(cuCtxSetCurrent(context));
   a_cubin_runs_however_the_architecture_is_spelt();
   a_cubin_can_be_kept_in_a_file();
+  a_cubin_from_ptxas_with_line_numbers_runs();
   there_is_no_cubin_unless_one_was_asked_for_and_made();
   every_mix_of_inputs_links();
   return check::summary();

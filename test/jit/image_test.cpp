@@ -77,7 +77,7 @@ TEST_CASE("an image without PTX says what it holds and how to rebuild it") {
   CHECK(message("no-ptx.fatbin") ==
         "cannot run kernel gemm_tn from libfoo.so: it holds only NVIDIA machine code (sm_86, sm_90) and no PTX.\n"
         "       Rebuild it with -gencode arch=compute_86,code=compute_86.");
-  CHECK_THAT(message("sample.cubin"), ContainsSubstring("(sm_86)"));
+  CHECK_THAT(message("sample.cubin"), ContainsSubstring("(sm_86)") && ContainsSubstring("`cuvee run`"));
 }
 
 TEST_CASE("an image in a program is named after the program") {
