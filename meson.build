@@ -34,6 +34,10 @@ json_dep = dependency('nlohmann_json', include_type: 'system')
 
 # Whatever is loaded into a user's program brings its own C++ runtime and shows none of it.
 guest_link_args = ['-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete']
+# ThreadSanitizer must see the C++ runtime's guards of static variables.
+if get_option('b_sanitize') == 'thread'
+  guest_link_args = []
+endif
 private_dir = get_option('libdir') / 'cuvee'
 
 subdir('src')
@@ -174,3 +178,4 @@ alias_target('products', products)
 
 subdir('examples')
 subdir('test')
+subdir('bench')
