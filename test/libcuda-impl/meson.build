@@ -10,3 +10,9 @@ test(
     dependencies: [libcuda_impl_dep, catch_dep],
   ),
 )
+
+askers = []
+foreach name, flags : {'other': [], 'cufft': [], 'cusolver-0123abcd': [], 'linked': '-DWITH_STATIC_CUBLAS'}
+  askers += shared_module(name, 'asker.cpp', cpp_args: flags, build_by_default: false)
+endforeach
+test('claimed capability', python, args: [files('claimed_capability_test.py'), libcuda, askers], depends: products)
