@@ -36,6 +36,7 @@ core_sources = files(
   'core/shared_queue.cpp',
   'core/stream.cpp',
   'core/stream_backlog.cpp',
+  'core/texel_format.cpp',
   'core/thread_state.cpp',
   'core/transfer.cpp',
   'core/transfer_kernels.cpp',

@@ -22,10 +22,8 @@ struct SystemCall {
   bool sends_message;
 };
 constexpr SystemCall kSystemCalls[] = {
-    {"vprintf", "4", "88", true},
-    {"__assertfail", "", "88488", true},
-    {"malloc", "8", "8", false},
-    {"free", "", "8", false},
+    {"vprintf", "4", "88", true}, {"__assertfail", "", "88488", true},          {"malloc", "8", "8", false},
+    {"free", "", "8", false},     {"cudaGraphSetConditional", "", "84", false},
 };
 
 bool has_sizes(const std::vector<ptx::Variable>& variables, std::string_view sizes) {

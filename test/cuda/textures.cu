@@ -46,7 +46,22 @@ cudaTextureDesc sampler_with(cudaTextureAddressMode mode, bool linear, bool norm
           .normalizedCoords = normalized};
 }
 
-enum Lookup { k1D, k2D, k3D, kLayered, kCube, kLevel, kGradient, kFetch, kGather, kChannels, kInteger, kWidth };
+enum Lookup {
+  k1D,
+  k2D,
+  k3D,
+  kLayered,
+  kCube,
+  kLevel,
+  kGradient,
+  kFetch,
+  kGather,
+  kChannels,
+  kChannels2D,
+  kGreen,
+  kInteger,
+  kWidth
+};
 
 __global__ void look_up(float* out, cudaTextureObject_t texture, Lookup lookup, const float3* places) {
   const auto [x, y, z] = places[threadIdx.x];
@@ -63,6 +78,8 @@ __global__ void look_up(float* out, cudaTextureObject_t texture, Lookup lookup, 
     case kFetch: result = tex1Dfetch<float>(texture, static_cast<int>(x)); break;
     case kGather: result = digits(tex2Dgather<float4>(texture, x, y, 1)); break;
     case kChannels: result = digits(tex1D<float4>(texture, x)); break;
+    case kChannels2D: result = digits(tex2D<float4>(texture, x, y)); break;
+    case kGreen: result = tex2D<float2>(texture, x, y).y; break;
     case kInteger: result = static_cast<float>(tex1D<short>(texture, x)); break;
     case kWidth:
       int width;
@@ -155,6 +172,80 @@ void texels_are_converted_as_their_format_says() {
   CHECK(gives(texture_of(array_of<uchar4>({{188, 0, 0, 51}}, {1}), fractions), kChannels, {{}}, {200.503F}, 0.01));
 }
 
+// The blocks hold the two ends, and then the choices 0, 1, 2, 3... for their texels. Values are Direct3D's.
+void compressed_blocks_are_decoded() {
+  constexpr unsigned kRed = 0xf800, kBlue = 0x001f, kColours = 0xe4e4e4e4;
+  const auto channel = [](unsigned first, unsigned second) {
+    return uint2{0xc6880000 | second << 8 | first, 0xfac688fa};
+  };
+  const auto viewed = [](auto block, cudaResourceViewFormat format) {
+    // It is the second block of the second row.
+    const cudaResourceDesc resource = array_of<decltype(block)>({{}, {}, {}, block}, {2, 2});
+    const cudaResourceViewDesc view{format, 8, 8};
+    const cudaTextureDesc sampler = sampler_with(cudaAddressModeClamp, false, false);
+    cudaTextureObject_t texture = 0;
+    REQUIRE_OK(cudaCreateTextureObject(&texture, &resource, &sampler, &view));
+    return texture;
+  };
+  const auto reads = [](cudaTextureObject_t texture, Lookup lookup, const std::vector<float>& expected, double error) {
+    std::vector<float3> places;
+    for (std::size_t index = 0; index < expected.size(); ++index)
+      places.push_back({4.5F + index % 4, 4.5F + index / 4});
+    return gives(texture, lookup, places, expected, error);
+  };
+  // Hardware may blend the ends less exactly than the formula does.
+  CHECK(reads(viewed(uint2{kBlue << 16 | kRed, kColours}, cudaResViewFormatUnsignedBlockCompressed1), kChannels2D,
+              {1001, 1100, 1034, 1067}, 3));
+  CHECK(reads(viewed(uint2{kRed << 16 | kBlue, kColours}, cudaResViewFormatUnsignedBlockCompressed1), kChannels2D,
+              {1100, 1001, 1050.5, 0}, 3));
+  CHECK(reads(viewed(uint4{0xf630, 0xc, kRed << 16 | kBlue, kColours}, cudaResViewFormatUnsignedBlockCompressed2),
+              kChannels2D, {100, 201, 467, 1034, 100, 1, 67, 34, 900}, 3));
+  const uint2 sevenths = channel(255, 0), fifths = channel(0, 255), with_sign = channel(0x80, 0x7f);
+  CHECK(reads(viewed(uint4{fifths.x, fifths.y, 0x07e0, 0}, cudaResViewFormatUnsignedBlockCompressed3), kChannels2D,
+              {10, 1010, 210, 410, 610, 810, 10, 1010}, 5));
+  CHECK(reads(viewed(sevenths, cudaResViewFormatUnsignedBlockCompressed4), k2D,
+              {1, 0, 6 / 7.F, 5 / 7.F, 4 / 7.F, 3 / 7.F, 2 / 7.F, 1 / 7.F, 1, 0, 6 / 7.F}, 0.01));
+  CHECK(reads(viewed(with_sign, cudaResViewFormatSignedBlockCompressed4), k2D, {-1, 1, -0.6, -0.2, 0.2, 0.6, -1, 1},
+              0.01));
+  CHECK(gives(viewed(uint4{0, 0, fifths.x, fifths.y}, cudaResViewFormatUnsignedBlockCompressed5), kGreen,
+              {{5.5, 4.5}, {6.5, 4.5}}, {1, 0.2}, 0.01));
+
+  // An array can have such a format itself. A copy's rows are then rows of blocks.
+  cudaResourceDesc resource{cudaResourceTypeArray};
+  const auto format = cudaCreateChannelDesc<cudaChannelFormatKindUnsignedBlockCompressed4>();
+  const uint2 blocks[4] = {{}, {}, {}, fifths};
+  REQUIRE_OK(cudaMallocArray(&resource.res.array.array, &format, 8, 8));
+  REQUIRE_OK(cudaMemcpy2DToArray(resource.res.array.array, 0, 0, blocks, 16, 16, 2, cudaMemcpyHostToDevice));
+  CHECK(reads(texture_of(resource, {.readMode = cudaReadModeNormalizedFloat}), k2D, {0, 1, 0.2, 0.4, 0.6}, 0.01));
+}
+
+__global__ void store_fractions(cudaSurfaceObject_t to) {
+  asm volatile("sust.p.1d.v4.b32.trap [%0, {1}], {%1, %2, %3, %4};" ::"l"(to), "f"(2.0F), "f"(-1.0F), "f"(1 / 3.0F),
+               "f"(0.6F));
+}
+
+void ten_bit_channels_are_written_and_read() {
+  const cudaResourceDesc resource =
+      array_of<unsigned>({0x400003ff, 0}, {2}, cudaArraySurfaceLoadStore,
+                         cudaCreateChannelDesc<cudaChannelFormatKindUnsignedNormalized1010102>());
+  cudaSurfaceObject_t surface = 0;
+  REQUIRE_OK(cudaCreateSurfaceObject(&surface, &resource));
+  store_fractions<<<1, 1>>>(surface);
+  CHECK(gives(texture_of(resource, {}), kChannels, {{0}, {1}}, {1 + 1000 / 3.0F, 701}, 1e-3));
+}
+
+void a_seamless_cube_blends_its_faces() {
+  std::vector<float> texels(6 * 4);
+  for (std::size_t index = 0; index < texels.size(); ++index) texels[index] = static_cast<float>(1 << index / 4);
+  cudaTextureDesc sampler = sampler_with(cudaAddressModeClamp, true, true);
+  const cudaResourceDesc cube = array_of(texels, {2, 2, 6}, cudaArrayCubemap);
+  // The middle of +x, and an eighth of a face from its edges with +y and with -z.
+  const std::vector<float3> places = {{4, 0, 0}, {4, 3, 0}, {4, 0, -3}};
+  CHECK(gives(texture_of(cube, sampler), kCube, places, {1, 1, 1}));
+  sampler.seamlessCubemap = 1;
+  CHECK(gives(texture_of(cube, sampler), kCube, places, {1, 0.75 + 0.25 * 4, 0.75 + 0.25 * 32}));
+}
+
 void plain_memory_can_be_a_texture() {
   std::vector<float> values(3 * 128);
   for (std::size_t index = 0; index < values.size(); ++index) values[index] = static_cast<float>(index + 1);
@@ -233,6 +324,9 @@ int main() {
   every_address_and_filter_mode_follows_the_guide();
   a_weight_has_eight_bits();
   texels_are_converted_as_their_format_says();
+  compressed_blocks_are_decoded();
+  ten_bit_channels_are_written_and_read();
+  a_seamless_cube_blends_its_faces();
   plain_memory_can_be_a_texture();
   layers_faces_and_gathers_pick_the_right_texels();
   a_mipmap_blends_its_levels();

@@ -1,6 +1,5 @@
 #include "ptx-to-llvm/harness.h"
 
-#include <cuda.h>
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -8,12 +7,9 @@
 #include <filesystem>
 #include <memory>
 
+#include "ptx-to-llvm/driver_calls.h"
 #include "support/files.h"
 #include "support/format.h"
-
-// The indirection expands cuda.h's macros, which give the symbols their versions.
-#define DRIVER(function, ...) DRIVER_SYMBOL(function, __VA_ARGS__)
-#define DRIVER_SYMBOL(symbol, ...) check(#symbol, find<decltype(symbol)>(#symbol)(__VA_ARGS__))
 
 namespace cuvee::test {
 namespace {
@@ -49,18 +45,28 @@ void* open_driver() {
   return library;
 }
 
-template <class Function>
-Function* find(const char* symbol) {
+struct DeviceCopy {
+  DeviceCopy() = default;
+  DeviceCopy(const DeviceCopy&) = delete;
+  ~DeviceCopy() {
+    if (address) find_in_driver<decltype(cuMemFree)>("cuMemFree_v2")(address);
+  }
+  CUdeviceptr address = 0;
+};
+
+}  // namespace
+
+void* driver_symbol(const char* symbol) {
   static void* const library = open_driver();
   void* address = dlsym(library, symbol);
   if (!address) throw DriverError(dlerror());
-  return reinterpret_cast<Function*>(address);
+  return address;
 }
 
-void check(const char* call, CUresult result) {
+void check_call(const char* call, CUresult result) {
   if (result == CUDA_SUCCESS) return;
   const char* name = "an unknown error";
-  find<decltype(cuGetErrorName)>("cuGetErrorName")(result, &name);
+  find_in_driver<decltype(cuGetErrorName)>("cuGetErrorName")(result, &name);
   throw DriverError(cuvee::format("{} returned {}", call, name));
 }
 
@@ -77,17 +83,6 @@ CUcontext context_of(std::string_view gpu) {
   return context;
 }
 
-struct DeviceCopy {
-  DeviceCopy() = default;
-  DeviceCopy(const DeviceCopy&) = delete;
-  ~DeviceCopy() {
-    if (address) find<decltype(cuMemFree)>("cuMemFree_v2")(address);
-  }
-  CUdeviceptr address = 0;
-};
-
-}  // namespace
-
 std::string module_text(std::string_view body) {
   return cuvee::format(".version 9.0\n.target sm_120a\n.address_size 64\n{}\n", body);
 }
@@ -100,8 +95,8 @@ Program::Program(std::string_view gpu, const std::string& ptx) : context_(contex
 }
 
 Program::~Program() {
-  find<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent")(static_cast<CUcontext>(context_));
-  find<decltype(cuModuleUnload)>("cuModuleUnload")(static_cast<CUmodule>(module_));
+  find_in_driver<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent")(static_cast<CUcontext>(context_));
+  find_in_driver<decltype(cuModuleUnload)>("cuModuleUnload")(static_cast<CUmodule>(module_));
 }
 
 void Program::run(const std::string& kernel, const Launch& launch, std::initializer_list<Argument> arguments) const {

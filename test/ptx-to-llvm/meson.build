@@ -21,6 +21,8 @@ instruction_references_lib = static_library(
 instruction_test = executable(
   'instruction_test',
   'harness.cpp',
+  'image_forms_test.cpp',
+  'image_model.cpp',
   'instruction_test.cpp',
   'memory_forms_test.cpp',
   'register_test.cpp',

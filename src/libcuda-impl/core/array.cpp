@@ -10,31 +10,8 @@
 namespace cuvee::driver {
 namespace {
 
-using enum abi::ChannelKind;
-
 // The largest that any attribute allows. Sizes within them cannot overflow.
 constexpr std::size_t kMaxWidth = 131072, kMaxHeight = 65536, kMaxDepth = 32768;
-
-// The normalised formats come in threes, of one, two and four channels.
-struct FormatRow {
-  int first, last;
-  abi::ChannelKind kind;
-  unsigned channel_bytes;
-};
-constexpr FormatRow kFormats[] = {
-    {CU_AD_FORMAT_UNSIGNED_INT8, CU_AD_FORMAT_UNSIGNED_INT8, unsigned_int, 1},
-    {CU_AD_FORMAT_UNSIGNED_INT16, CU_AD_FORMAT_UNSIGNED_INT16, unsigned_int, 2},
-    {CU_AD_FORMAT_UNSIGNED_INT32, CU_AD_FORMAT_UNSIGNED_INT32, unsigned_int, 4},
-    {CU_AD_FORMAT_SIGNED_INT8, CU_AD_FORMAT_SIGNED_INT8, signed_int, 1},
-    {CU_AD_FORMAT_SIGNED_INT16, CU_AD_FORMAT_SIGNED_INT16, signed_int, 2},
-    {CU_AD_FORMAT_SIGNED_INT32, CU_AD_FORMAT_SIGNED_INT32, signed_int, 4},
-    {CU_AD_FORMAT_HALF, CU_AD_FORMAT_HALF, floating, 2},
-    {CU_AD_FORMAT_FLOAT, CU_AD_FORMAT_FLOAT, floating, 4},
-    {CU_AD_FORMAT_UNORM_INT8X1, CU_AD_FORMAT_UNORM_INT8X4, unsigned_normalized, 1},
-    {CU_AD_FORMAT_UNORM_INT16X1, CU_AD_FORMAT_UNORM_INT16X4, unsigned_normalized, 2},
-    {CU_AD_FORMAT_SNORM_INT8X1, CU_AD_FORMAT_SNORM_INT8X4, signed_normalized, 1},
-    {CU_AD_FORMAT_SNORM_INT16X1, CU_AD_FORMAT_SNORM_INT16X4, signed_normalized, 2},
-};
 
 // A plane of luma, then one of chroma pairs that is half as wide.
 struct PlanarFormat {
@@ -79,20 +56,6 @@ void check(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
 }
 
 }  // namespace
-
-TexelFormat::TexelFormat(CUarray_format format, unsigned channels) : format(format), channels(channels) {
-  const auto* row =
-      std::ranges::find_if(kFormats, [&](const FormatRow& row) { return format >= row.first && format <= row.last; });
-  if (row == std::end(kFormats)) {
-    require(format > CU_AD_FORMAT_FLOAT);
-    fail(ErrorKind::unsupported, "cuvee does not support compressed, packed or video formats ({:#x})",
-         static_cast<int>(format));
-  }
-  kind = row->kind;
-  channel_bytes = row->channel_bytes;
-  if (row->last != row->first) this->channels = 1U << (format - row->first);
-  require(this->channels == 1 || this->channels == 2 || this->channels == 4);
-}
 
 std::shared_ptr<Array> Array::create(const std::shared_ptr<Context>& context, const CUDA_ARRAY3D_DESCRIPTOR& shape) {
   check(shape);
@@ -139,8 +102,8 @@ unsigned Array::layers() const {
 }
 
 Extent Array::extent() const {
-  return {shape_.Width * format_.size(), std::max<std::size_t>(shape_.Height, 1),
-          std::max<std::size_t>(shape_.Depth, 1)};
+  return {format_.elements_across(shape_.Width) * format_.size(),
+          format_.elements_across(std::max<std::size_t>(shape_.Height, 1)), std::max<std::size_t>(shape_.Depth, 1)};
 }
 
 std::size_t Array::size() const {
@@ -155,10 +118,11 @@ std::uint64_t Array::address() const {
 
 abi::ImageLevel Array::layout() const {
   const Extent whole = extent();
-  return {address(),
-          whole.width,
-          whole.width * whole.height,
-          {static_cast<int>(shape_.Width), static_cast<int>(whole.height), static_cast<int>(whole.depth)}};
+  return {
+      address(),
+      whole.width,
+      whole.width * whole.height,
+      {static_cast<int>(shape_.Width), std::max(static_cast<int>(shape_.Height), 1), static_cast<int>(whole.depth)}};
 }
 
 Region Array::box(std::size_t x_bytes, std::size_t y, std::size_t z, const Extent& part) const {

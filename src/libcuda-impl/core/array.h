@@ -3,22 +3,10 @@
 #include <vector>
 
 #include "libcuda-impl/core/address_space.h"
+#include "libcuda-impl/core/texel_format.h"
 #include "libcuda-impl/core/transfer.h"
-#include "support/texture_abi.h"
 
 namespace cuvee::driver {
-
-struct TexelFormat {
-  // Throws for a format that CUDA or cuvee does not have.
-  TexelFormat(CUarray_format format, unsigned channels);
-
-  std::size_t size() const { return channel_bytes * channels; }
-
-  CUarray_format format;
-  abi::ChannelKind kind;
-  unsigned channel_bytes;
-  unsigned channels;
-};
 
 // Device memory with rows and slices back to back. Layers and the faces of a cube are slices.
 class Array : public Handled<Array, CUarray> {

@@ -7,7 +7,6 @@
 
 #include "libcuda-impl/core/array.h"
 #include "libcuda-impl/core/context.h"
-#include "support/error.h"
 
 namespace cuvee::driver::image_objects {
 namespace {
@@ -32,8 +31,10 @@ Table& table() {
 
 void set_format(Image& image, const TexelFormat& format) {
   image.kind = format.kind;
+  image.encoding = format.encoding;
+  image.element_bytes = format.element_bytes;
   image.channel_bytes = format.channel_bytes;
-  image.channels = format.channels;
+  image.srgb = format.srgb;
   image.format = format.format;
 }
 
@@ -41,7 +42,7 @@ Image describe_memory(CUdeviceptr address, const TexelFormat& format, std::size_
                       std::size_t pitch) {
   constexpr std::size_t kMaxSize = std::size_t{1} << 28;
   const AllocationPtr allocation = address_space().find(address);
-  require(allocation && address % format.size() == 0 && pitch % format.size() == 0);
+  require(allocation && !format.compressed() && address % format.size() == 0 && pitch % format.size() == 0);
   require(width <= kMaxSize && height - 1 < kMaxSize && pitch >= width * format.size() &&
           pitch <= kMaxSize * format.size());
   Image image{};
@@ -61,17 +62,16 @@ Image describe_arrays(std::span<const std::shared_ptr<Array>> levels,
   image.layers = base.layers();
   image.normalized_coordinates = base.is_cube();
   std::size_t first_slice = 0;
+  int scale = 1;
   if (view) {
-    // The view formats up to the floats' come in threes, of one, two and four channels.
-    constexpr CUarray_format kViewed[] = {
-        CU_AD_FORMAT_UNSIGNED_INT8,  CU_AD_FORMAT_SIGNED_INT8,  CU_AD_FORMAT_UNSIGNED_INT16, CU_AD_FORMAT_SIGNED_INT16,
-        CU_AD_FORMAT_UNSIGNED_INT32, CU_AD_FORMAT_SIGNED_INT32, CU_AD_FORMAT_HALF,           CU_AD_FORMAT_FLOAT};
-    if (view->format > CU_RES_VIEW_FORMAT_FLOAT_4X32)
-      fail(ErrorKind::unsupported, "cuvee does not support compressed textures");
-    if (view->format != CU_RES_VIEW_FORMAT_NONE) {
-      const TexelFormat format(kViewed[(view->format - 1) / 3], 1U << (view->format - 1) % 3);
-      require(format.size() == base.format().size());
-      set_format(image, format);
+    const TexelFormat format = view->format == CU_RES_VIEW_FORMAT_NONE ? base.format() : TexelFormat(view->format);
+    require(format.size() == base.format().size() && !base.format().compressed());
+    set_format(image, format);
+    // Each of the array's texels is a block.
+    if (format.compressed()) {
+      require(base.format().format == CU_AD_FORMAT_UNSIGNED_INT32 && view->width == 4 * base.shape().Width &&
+              view->height == 4 * base.shape().Height);
+      scale = 4;
     }
     require(view->firstMipmapLevel <= view->lastMipmapLevel && view->lastMipmapLevel < levels.size());
     require(view->firstLayer <= view->lastLayer && view->lastLayer < std::max(image.layers, 1U));
@@ -81,8 +81,10 @@ Image describe_arrays(std::span<const std::shared_ptr<Array>> levels,
   }
   if (base.is_level()) image.levels = levels.size();
   for (std::size_t index = 0; index < abi::kMaxImageLevels; ++index) {
-    image.level[index] = levels[std::min(index, levels.size() - 1)]->layout();
-    image.level[index].address += first_slice * image.level[index].slice_pitch;
+    abi::ImageLevel& level = image.level[index] = levels[std::min(index, levels.size() - 1)]->layout();
+    level.address += first_slice * level.slice_pitch;
+    level.size[0] *= scale;
+    level.size[1] *= scale;
   }
   return image;
 }
@@ -111,16 +113,24 @@ Image describe_resource(const ImageSource& source) {
 }
 
 void add_sampler(Image& image, const CUDA_TEXTURE_DESC& sampler, CUresourcetype resource) {
-  if ((sampler.flags & CU_TRSF_SEAMLESS_CUBEMAP) != 0)
-    fail(ErrorKind::unsupported, "cuvee does not support seamless cube maps");
+  const bool is_cube = image.normalized_coordinates != 0;
+  const bool seamless = (sampler.flags & CU_TRSF_SEAMLESS_CUBEMAP) != 0;
+  require(is_cube || !seamless);
   // Integers of 32 bits are never turned into fractions.
   if ((sampler.flags & CU_TRSF_READ_AS_INTEGER) == 0 && image.channel_bytes < 4) {
     if (image.kind == ChannelKind::unsigned_int) image.kind = ChannelKind::unsigned_normalized;
     if (image.kind == ChannelKind::signed_int) image.kind = ChannelKind::signed_normalized;
   }
   const bool reads_integers = image.kind == ChannelKind::unsigned_int || image.kind == ChannelKind::signed_int;
-  image.srgb =
-      (sampler.flags & CU_TRSF_SRGB) != 0 && image.kind == ChannelKind::unsigned_normalized && image.channel_bytes == 1;
+  if (image.channel_bytes != 0 && !reads_integers && image.kind != ChannelKind::floating) {
+    const unsigned bits = 8 * image.channel_bytes - (image.kind == ChannelKind::signed_normalized ? 1 : 0);
+    image.highest = static_cast<float>((1U << bits) - 1);
+    image.step = 1 / image.highest;
+  }
+  const bool holds_colours = image.encoding == abi::Encoding::plain
+                                 ? image.kind == ChannelKind::unsigned_normalized && image.channel_bytes == 1
+                                 : image.encoding >= abi::Encoding::bc1 && image.encoding <= abi::Encoding::bc3;
+  image.srgb |= (sampler.flags & CU_TRSF_SRGB) != 0 && holds_colours;
   if (resource == CU_RESOURCE_TYPE_LINEAR) {
     std::ranges::fill(image.address_mode, abi::AddressMode::border);
     return;
@@ -128,12 +138,13 @@ void add_sampler(Image& image, const CUDA_TEXTURE_DESC& sampler, CUresourcetype 
   image.normalized_coordinates |= (sampler.flags & CU_TRSF_NORMALIZED_COORDINATES) != 0;
   image.linear_filter = sampler.filterMode == CU_TR_FILTER_MODE_LINEAR;
   image.linear_between_levels = sampler.mipmapFilterMode == CU_TR_FILTER_MODE_LINEAR && image.levels > 1;
+  image.seamless = seamless && image.linear_filter;
   require(!reads_integers || (!image.linear_filter && !image.linear_between_levels));
   for (int axis = 0; axis < 3; ++axis) {
     const CUaddress_mode mode = sampler.addressMode[axis];
     require(mode >= CU_TR_ADDRESS_MODE_WRAP && mode <= CU_TR_ADDRESS_MODE_BORDER);
     // Wrapping and mirroring need normalised coordinates.
-    const bool clamps = mode != CU_TR_ADDRESS_MODE_BORDER && !image.normalized_coordinates;
+    const bool clamps = seamless || (mode != CU_TR_ADDRESS_MODE_BORDER && !image.normalized_coordinates);
     image.address_mode[axis] = clamps ? abi::AddressMode::clamp : static_cast<abi::AddressMode>(mode);
   }
   std::ranges::transform(sampler.borderColor, image.border, [](float value) { return std::bit_cast<unsigned>(value); });
@@ -157,7 +168,7 @@ Image describe(const ImageSource& source) {
   if (source.sampler) {
     add_sampler(image, *source.sampler, source.resource.resType);
   } else {
-    require(source.resource.resType == CU_RESOURCE_TYPE_ARRAY);
+    require(source.resource.resType == CU_RESOURCE_TYPE_ARRAY && image.encoding < abi::Encoding::bc1);
   }
   return image;
 }

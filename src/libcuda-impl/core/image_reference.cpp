@@ -19,7 +19,7 @@ abi::Image describe(const ImageReference::State& state, image_objects::Kind kind
   try {
     return image_objects::describe(source);
   } catch (const Failure&) {
-    return {.channel_bytes = 1, .channels = 1, .level = {{.size = {INT32_MAX, INT32_MAX, INT32_MAX}}}};
+    return {.element_bytes = 1, .channel_bytes = 1, .level = {{.size = {INT32_MAX, INT32_MAX, INT32_MAX}}}};
   }
 }
 

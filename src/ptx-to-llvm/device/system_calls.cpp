@@ -1,6 +1,6 @@
-// The functions that PTX expects of the driver: vprintf, __assertfail, malloc and free. clang compiles this file to
-// AMDGPU bitcode, which is linked into the kernels that call them. Every loop here is lock-free, so lanes that run in
-// lock step cannot block each other.
+// The functions that PTX expects of the driver: vprintf, __assertfail, malloc, free and cudaGraphSetConditional. clang
+// compiles this file to AMDGPU bitcode, which is linked into the kernels that call them. Every loop here is lock-free,
+// so lanes that run in lock step cannot block each other.
 
 #include "support/device_abi.h"
 
@@ -215,6 +215,11 @@ void cuvee_free(Word address) {
   Heap& heap = *hidden_pointer<Heap>(kHeap);
   const Word start = (address - reinterpret_cast<Word>(granule(heap, 1))) / kHeapGranule;
   release(heap, start, start + *reinterpret_cast<Word*>(granule(heap, start)));
+}
+
+// A conditional handle is the address of its value, in host memory. The host reads it once the kernel has ended.
+void cuvee_cudaGraphSetConditional(Word handle, unsigned value) {
+  __scoped_atomic_store_n(reinterpret_cast<unsigned*>(handle), value, __ATOMIC_RELAXED, __MEMORY_SCOPE_SYSTEM);
 }
 
 }  // extern "C"
