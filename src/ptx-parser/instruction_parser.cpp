@@ -21,6 +21,14 @@ bool takes(const Form& form, size_t count) {
   return count >= least && count <= most;
 }
 
+// What an instruction for sm_1x means on later targets: mad is fused, and single precision flushes denormals.
+std::string modern_spelling(std::string_view old) {
+  std::string spelling(old);
+  if (spelling.starts_with("mad.") && find_forms(spelling).empty()) spelling += ".rn";
+  if (spelling.find("64") == std::string::npos && !find_forms(spelling + ".ftz").empty()) spelling += ".ftz";
+  return spelling;
+}
+
 }  // namespace
 
 std::optional<Guard> BodyParser::parse_guard() {
@@ -84,7 +92,9 @@ const std::vector<Form>& BodyParser::parse_spelling() {
 
 const std::vector<Form>& BodyParser::forms_spelt(std::string_view spelling, Place place) {
   if (auto known = module_.forms.find(spelling); known != module_.forms.end()) return known->second;
-  std::vector<Form> forms = find_forms(spelling);
+  if (module_.target.sm < 13 && spelling.find(".f64") != std::string_view::npos)
+    scanner_.error(place, "{} needs .target sm_13 or later: cuvee does not implement map_f64_to_f32", spelling);
+  std::vector<Form> forms = module_.target.sm < 20 ? find_forms(modern_spelling(spelling)) : find_forms(spelling);
   if (forms.empty()) {
     const std::string_view opcode = spelling.substr(0, spelling.find('.'));
     if (!find_opcode(opcode)) scanner_.error(place, "unknown instruction {}", spelling);

@@ -34,6 +34,8 @@ class ModuleParser {
     if (has_major) result = std::from_chars(result.ptr + 1, end, module_.version.minor);
     if (!has_major || result.ec != std::errc()) scanner_.unexpected("a version such as 8.0");
     scanner_.move_to(result.ptr);
+    // Before there was .address_size, addresses were as wide as the host's.
+    if (module_.version.major * 10 + module_.version.minor < 23) module_.address_size = 64;
   }
 
   void parse_target() {
@@ -46,7 +48,7 @@ class ModuleParser {
         target.debug = true;
       } else if (name == "texmode_independent" || name == "texmode_unified") {
         target.texmode_independent = name == "texmode_independent";
-      } else if (!read_architecture(name)) {
+      } else if (name != "map_f64_to_f32" && !read_architecture(name)) {
         scanner_.error(place, "unknown target {}", name);
       }
     } while (scanner_.accept(','));
