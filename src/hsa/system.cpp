@@ -165,6 +165,17 @@ bool Gpu::can_access(const Gpu& owner) const {
   return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
 }
 
+bool Gpu::has_host_atomics() const {
+  const hsa_amd_memory_pool_t pool = system().host_memory;
+  std::uint32_t hops = 0;
+  rocr().hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS, &hops);
+  if (hops == 0) return integrated;
+  std::vector<hsa_amd_memory_pool_link_info_t> links(hops);
+  rocr().hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO, links.data());
+  return std::ranges::all_of(links,
+                             [](const auto& link) { return link.atomic_support_32bit && link.atomic_support_64bit; });
+}
+
 const System& system() {
   static const auto* const instance = new System(start());
   return *instance;

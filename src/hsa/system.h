@@ -33,6 +33,8 @@ struct Gpu {
 
   std::optional<std::uint64_t> available_memory() const;
   bool can_access(const Gpu& owner) const;
+  // Whether its add, exchange and compare-and-swap on host memory are atomic for the host too.
+  bool has_host_atomics() const;
 };
 
 // The machine as ROCr sees it. It lives until the process ends: programs free GPU memory in their static destructors.

@@ -23,7 +23,23 @@ DEBUGGER_FUNCTIONS = (
     "cudbgReportDriverApiError cudbgReportDriverInternalError"
 ).split()
 MANUAL_HEADING = "## Functions"
-BEFORE_INIT = re.compile(r"cu(Init|DriverGetVersion|GetError\w+|GetProcAddress|GetExportTable|ModuleGetLoadingMode)")
+BEFORE_INIT = re.compile(
+    r"cu(Init|DriverGetVersion|GetError\w+|GetProcAddress|GetExportTable|ModuleGetLoadingMode|Logs\w+)"
+)
+# What a function may belong to if it is not supported. The first that matches its name counts.
+UNSUPPORTED_FEATURES = {
+    "graphics and video interop": r"^cuGraphics|GL|VDPAU",
+    "external memory and semaphores": r"External(Memory|Semaphore)|NvSci",
+    "multicast": r"^cuMulticast",
+    "green contexts": r"GreenCtx|Dev(Sm)?Resource",
+    "tensor maps": r"^cuTensorMap",
+    "checkpoints": r"^cuCheckpoint",
+    "core dumps and NVIDIA's debugger": r"^cuCoredump|^cudbg",
+    "GPUDirect": r"GPUDirect",
+}
+SHORT_ADDRESSES = "device addresses of 32 bits, from before CUDA 3.2"
+SHORT_ADDRESS_TYPE = re.compile(r"CUdeviceptr_v1|CUDA_MEMCPY[23]D_v1")
+NO_REASON = "no reason"
 
 
 @dataclass
@@ -36,6 +52,10 @@ class Entry:
     symbol: str = ""
     implementation: str = ""
 
+    def missing_feature(self) -> str:
+        features = (feature for feature, names in UNSUPPORTED_FEATURES.items() if re.search(names, self.name))
+        return next(features, SHORT_ADDRESSES if SHORT_ADDRESS_TYPE.search(" ".join(self.types)) else NO_REASON)
+
 
 def parameter_types(text: str) -> list[str]:
     parameters = [" ".join(part.split()) for part in re.sub(r"/\*.*?\*/", "", text).split(",")]
@@ -47,9 +67,15 @@ def parameter_types(text: str) -> list[str]:
 def read_entries(include: Path) -> list[Entry]:
     headers = [include / name for name in ("cudaTypedefs.h", "cudaProfilerTypedefs.h", *OTHER_HEADERS)]
     text = "".join(header.read_text() for header in headers)
+    # The environment has the profiler's typedefs, but not the header with this enumeration.
+    text = text.replace("CUoutput_mode", "int")
     found = {m[1]: Entry(m[2], int(m[3]), m[4] or "", m[1], parameter_types(m[5])) for m in TYPEDEF.finditer(text)}
     entries = [entry for entry in found.values() if not entry.name.startswith("cuWGL")]
     return sorted(entries, key=lambda entry: (entry.name, entry.version, entry.suffix))
+
+
+def debugger_entries() -> list[Entry]:
+    return [Entry(name, 0, "", "", [], name) for name in DEBUGGER_FUNCTIONS]
 
 
 def name_symbols(entries: list[Entry], defined: dict[str, str]) -> None:
@@ -92,8 +118,7 @@ def wrapper(entry: Entry) -> str:
     signature = f"CUresult x_{entry.symbol}({', '.join(f'{kind} a{i}' for i, kind in enumerate(entry.types))})"
     mode = "before_init" if BEFORE_INIT.fullmatch(entry.name) else "per_thread" if entry.suffix else "legacy"
     arguments = "".join(f", a{i}" for i in range(len(entry.types)))
-    # The environment has the profiler's typedefs, but not the header that they need.
-    typedef = "CUresult (*)()" if entry.name.startswith("cuProfiler") else entry.typedef
+    typedef = f"CUresult (*)({', '.join(entry.types)})" if entry.name.startswith("cuProfiler") else entry.typedef
     return (
         f"EXPORT {signature} {label};\n"
         f'{signature} {{ return call("{entry.symbol}", Mode::{mode}, api::{entry.implementation}{arguments}); }}\n'
@@ -106,7 +131,7 @@ def source(entries: list[Entry], errors: list[str]) -> str:
     lines += ['#include "libcuda-impl/entry_points.h"', "#include <cudaTypedefs.h>"]
     lines += ['#define EXPORT [[gnu::visibility("default")]]', "namespace cuvee::api {"]
     lines += [wrapper(entry) for entry in entries]
-    lines += [wrapper(Entry(name, 0, "", "", [], name)) for name in DEBUGGER_FUNCTIONS]
+    lines += [wrapper(entry) for entry in debugger_entries()]
     lines.append("static const EntryPoint kEntryPoints[] = {")
     for e in entries:
         lines.append(f'{{"{e.name}", {e.version}, {str(bool(e.suffix)).lower()}, (void*)x_{e.symbol}}},')
@@ -122,13 +147,28 @@ def manual(entries: list[Entry], include: Path, old_text: str) -> str:
         title = part.splitlines()[0].split(maxsplit=1)[1].replace(" [DEPRECATED]", ", deprecated").strip()
         for name in re.findall(r"^(?:__CUDA_DEPRECATED )?CUresult\s+(?:CUDAAPI\s+)?(cu\w+)\s*\(", part, re.MULTILINE):
             titles.setdefault(name, title)
-    groups: dict[str, tuple[list[str], list[str]]] = {title: ([], []) for title in (*titles.values(), "Other")}
-    for name, newest in {entry.name: entry for entry in entries}.items():
-        groups[titles.get(name, "Other")][0 if newest.implementation else 1].append(f"`{name}`")
-    working, unsupported = (sum(len(group[side]) for group in groups.values()) for side in (0, 1))
-    lines = ["", f"{working} functions work, and {unsupported} are unsupported. This section is generated.", ""]
-    lines += ["| Group | Working | Unsupported |", "|---|---|---|"]
-    lines += [f"| {title} | {' '.join(yes)} | {' '.join(no)} |" for title, (yes, no) in groups.items() if yes or no]
+    working: dict[str, list[str]] = {title: [] for title in (*titles.values(), "Other")}
+    missing: dict[str, list[str]] = {feature: [] for feature in (*UNSUPPORTED_FEATURES, SHORT_ADDRESSES, NO_REASON)}
+    newest = {entry.name: entry for entry in entries}
+    for name, entry in newest.items():
+        (working[titles.get(name, "Other")] if entry.implementation else missing[entry.missing_feature()]).append(name)
+    count = sum(map(len, working.values()))
+    older = [entry for entry in entries if not entry.implementation and newest[entry.name].implementation]
+    for entry in (*older, *debugger_entries()):
+        missing[entry.missing_feature()].append(entry.symbol)
+
+    def table(heading: str, rows: dict[str, list[str]]) -> list[str]:
+        cells = {title: " ".join(f"`{name}`" for name in names) for title, names in rows.items() if names}
+        return [
+            f"| {heading} | Functions |",
+            "|---|---|",
+            *(f"| {title} | {names} |" for title, names in cells.items()),
+        ]
+
+    lines = ["", f"{count} functions work, and {len(newest) - count} are unsupported. This section is generated."]
+    lines += ["", "### Working", "", *table("Group", working)]
+    lines += ["", "### Unsupported", "", "The 32-bit row names exported symbols: the `_v2` of each works.", ""]
+    lines += table("Reason", missing)
     return "\n".join([old_text.partition(MANUAL_HEADING)[0] + MANUAL_HEADING, *lines, ""])
 
 

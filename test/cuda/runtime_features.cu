@@ -53,6 +53,31 @@ void captured_graph_is_read_changed_and_launched() {
   CHECK_OK(cudaGraphDestroy(graph));
 }
 
+__global__ void go_on_below(cudaGraphConditionalHandle condition, const int* number, int limit) {
+  cudaGraphSetConditional(condition, *number < limit);
+}
+
+void a_graph_loops_until_a_kernel_says_stop() {
+  check::DeviceArray<int> number(std::vector{0});
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  cudaGraphExec_t exec = nullptr;
+  cudaGraphNodeParams loop{cudaGraphNodeTypeConditional};
+  loop.conditional.type = cudaGraphCondTypeWhile;
+  loop.conditional.size = 1;
+  REQUIRE_OK(cudaGraphCreate(&graph, 0));
+  REQUIRE_OK(cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+  REQUIRE_OK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop));
+  cudaGraph_t body = loop.conditional.phGraph_out[0];
+  REQUIRE_OK(cudaStreamBeginCaptureToGraph(nullptr, body, nullptr, nullptr, 0, cudaStreamCaptureModeGlobal));
+  append_digit<<<1, 1>>>(number, 3);
+  go_on_below<<<1, 1>>>(loop.conditional.handle, number, 1000);
+  REQUIRE_OK(cudaStreamEndCapture(nullptr, nullptr));
+  REQUIRE_OK(cudaGraphInstantiate(&exec, graph));
+  CHECK_OK(cudaGraphLaunch(exec, nullptr));
+  CHECK(number.read()[0] == 3333);
+}
+
 void pointers_tell_their_type() {
   const auto type_of = [](const void* pointer) {
     cudaPointerAttributes attributes{};
@@ -94,6 +119,7 @@ void reset_restores_variables() {
 
 int main() {
   captured_graph_is_read_changed_and_launched();
+  a_graph_loops_until_a_kernel_says_stop();
   pointers_tell_their_type();
   launch_errors_are_not_sticky();
   reset_restores_variables();

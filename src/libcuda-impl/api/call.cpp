@@ -7,6 +7,7 @@
 
 #include "libcuda-impl/api/tables.h"
 #include "libcuda-impl/core/driver.h"
+#include "libcuda-impl/core/error_log.h"
 #include "libcuda-impl/core/thread_state.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -16,6 +17,7 @@ namespace {
 
 // A program that ignores an error may repeat the call a million times.
 void tell_once(const std::string& message) {
+  driver::error_log::record(message);
   static auto* const mutex = new std::mutex;
   static auto* const told = new std::set<std::size_t>;
   const std::lock_guard lock(*mutex);
@@ -50,11 +52,13 @@ std::string describe(const Traced& argument) {
 
 const bool tracing = log::enabled(log::Level::trace);
 
-void trace(const char* name, std::initializer_list<Traced> arguments, CUresult result) {
+void report(const char* name, std::initializer_list<Traced> arguments, CUresult result, bool failed) noexcept {
   std::string list;
   for (const Traced& argument : arguments) list.append(list.empty() ? "" : ", ").append(describe(argument));
   const auto known = std::ranges::find(error_names(), result, &ErrorName::result);
-  log::trace("{}({}) = {}", name, list, known != error_names().end() ? known->name : "?");
+  const std::string line = cuvee::format("{}({}) = {}", name, list, known != error_names().end() ? known->name : "?");
+  log::trace("{}", line);
+  if (failed && result != CUDA_ERROR_NOT_READY) driver::error_log::record(line);
 }
 
 CUresult admit(Mode mode) {
@@ -73,6 +77,7 @@ CUresult current_error(const char* name) noexcept {
     // Programs probe for these two, and go on.
     if (error.kind() == ErrorKind::out_of_memory || error.kind() == ErrorKind::not_found) {
       log::debug("{}: {}", name, error.what());
+      driver::error_log::record(error.what());
     } else {
       tell_once(error.what());
     }

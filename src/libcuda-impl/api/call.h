@@ -38,7 +38,8 @@ struct Traced {
 };
 
 extern const bool tracing;
-void trace(const char* name, std::initializer_list<Traced> arguments, CUresult result);
+// Writes a call to the trace if that is on, and to the error log if it failed.
+void report(const char* name, std::initializer_list<Traced> arguments, CUresult result, bool failed) noexcept;
 
 // The error that forbids a call now, if there is one.
 CUresult admit(Mode mode);
@@ -53,8 +54,10 @@ template <class Result, class... Arguments>
 [[gnu::noinline]] CUresult call(const char* name, Mode mode, Result (*function)(Arguments...),
                                 std::type_identity_t<Arguments>... arguments) noexcept {
   CUresult result = admit(mode);
+  // A result that is returned, such as "not ready", is an answer.
+  bool failed = result != CUDA_SUCCESS;
   try {
-    if (result == CUDA_SUCCESS) {
+    if (!failed) {
       if constexpr (std::is_void_v<Result>) {
         function(arguments...);
       } else {
@@ -63,8 +66,9 @@ template <class Result, class... Arguments>
     }
   } catch (...) {
     result = current_error(name);
+    failed = true;
   }
-  if (tracing) trace(name, {Traced(arguments)...}, result);
+  if (tracing || failed) report(name, {Traced(arguments)...}, result, failed);
   return result;
 }
 

@@ -57,6 +57,28 @@ void cuCtxDestroy_v2(CUcontext handle) {
   if (current_handle() == handle) context_stack().pop_back();
 }
 
+void cuCtxAttach(CUcontext* context, unsigned flags) {
+  CUcontext& result = out(context);
+  require(flags == 0);
+  ++current_context_unchecked()->attachments;
+  result = current_handle();
+}
+
+// Creating a context counts as its first use. The primary context has a count of its own.
+void cuCtxDetach(CUcontext handle) {
+  require(handle != nullptr && handle == current_handle(), CUDA_ERROR_INVALID_CONTEXT);
+  const auto context = Context::get(handle);
+  if (context->attachments-- > 0) return;
+  context->attachments = 0;
+  api::cuCtxDestroy_v2(handle);
+}
+
+// No context is limited to a part of the GPU.
+void cuCtxGetExecAffinity(CUexecAffinityParam* affinity, CUexecAffinityType type) {
+  require(type == CU_EXEC_AFFINITY_TYPE_SM_COUNT, CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY);
+  out(affinity) = {type, {{current_context()->device().multiprocessor().count}}};
+}
+
 void cuCtxPushCurrent_v2(CUcontext context) {
   require(context != nullptr);
   context_stack().push_back(Context::get(context)->handle());

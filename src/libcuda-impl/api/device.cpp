@@ -4,6 +4,7 @@
 
 #include "libcuda-impl/api/arguments.h"
 #include "libcuda-impl/api/claimed_capability.h"
+#include "libcuda-impl/core/texel_format.h"
 #include "support/format.h"
 
 namespace cuvee::api {
@@ -18,6 +19,19 @@ bool can_access(CUdevice user, CUdevice owner) {
   return device_at(user).gpu().can_access(device_at(owner).gpu()) && user != owner;
 }
 
+// `bus_atomics` are those of PCI Express: add, exchange and compare-and-swap, of 32 and 64 bits.
+void describe_atomics(unsigned* capabilities, const CUatomicOperation* operations, unsigned count, bool bus_atomics) {
+  require(count != 0);
+  for (const CUatomicOperation operation : array(operations, count)) {
+    require(operation >= 0 && operation < CU_ATOMIC_OPERATION_MAX);
+    const bool adds = operation == CU_ATOMIC_OPERATION_INTEGER_ADD;
+    const bool swaps = operation == CU_ATOMIC_OPERATION_EXCHANGE || operation == CU_ATOMIC_OPERATION_CAS;
+    constexpr unsigned kIntegers = CU_ATOMIC_CAPABILITY_SIGNED | CU_ATOMIC_CAPABILITY_UNSIGNED |
+                                   CU_ATOMIC_CAPABILITY_SCALAR_32 | CU_ATOMIC_CAPABILITY_SCALAR_64;
+    out(capabilities++) = bus_atomics && (adds || swaps) ? kIntegers | (adds ? CU_ATOMIC_CAPABILITY_REDUCTION : 0) : 0;
+  }
+}
+
 }  // namespace
 
 void cuDeviceGetCount(int* count) { out(count) = static_cast<int>(devices().size()); }
@@ -28,6 +42,13 @@ void cuDeviceGetName(char* name, int size, CUdevice device) { copy_text(device_a
 
 void cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
   out(uuid) = std::bit_cast<CUuuid>(device_at(device).gpu().uuid);
+}
+
+// Only Windows gives devices such an identifier. Zeros match no device of a graphics API.
+void cuDeviceGetLuid(char* luid, unsigned* node_mask, CUdevice device) {
+  device_at(device);
+  std::ranges::fill(array(luid, 8), 0);
+  out(node_mask) = 0;
 }
 
 void cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) { out(bytes) = device_at(device).gpu().memory_size; }
@@ -62,6 +83,23 @@ void cuDeviceGetProperties(CUdevprop* properties, CUdevice ordinal) {
 void cuDeviceGetExecAffinitySupport(int* supported, CUexecAffinityType, CUdevice device) {
   device_at(device);
   out(supported) = 0;
+}
+
+void cuDeviceGetTexture1DLinearMaxWidth(size_t* width, CUarray_format format, unsigned channels, CUdevice device) {
+  require(!TexelFormat(format, channels).compressed());
+  out(width) = device_at(device).attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH);
+}
+
+void cuDeviceGetHostAtomicCapabilities(unsigned* capabilities, const CUatomicOperation* operations, unsigned count,
+                                       CUdevice device) {
+  describe_atomics(capabilities, operations, count, device_at(device).gpu().has_host_atomics());
+}
+
+// Device memory is coherent with another GPU only between kernels.
+void cuDeviceGetP2PAtomicCapabilities(unsigned* capabilities, const CUatomicOperation* operations, unsigned count,
+                                      CUdevice from, CUdevice to) {
+  require(&device_at(from) != &device_at(to), CUDA_ERROR_INVALID_DEVICE);
+  describe_atomics(capabilities, operations, count, false);
 }
 
 void cuDeviceGetPCIBusId(char* id, int size, CUdevice device) {

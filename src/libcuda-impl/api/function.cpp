@@ -125,6 +125,25 @@ void cuOccupancyMaxPotentialBlockSize(int* min_grid_size, int* block_size, CUfun
                                                  limit, 0);
 }
 
+// A cluster has one block.
+void cuOccupancyMaxPotentialClusterSize(int* size, CUfunction function, const CUlaunchConfig* configuration) {
+  function_from(function, &stream_from(deref(configuration).hStream)->context());
+  out(size) = 1;
+}
+
+void cuOccupancyMaxActiveClusters(int* clusters, CUfunction handle, const CUlaunchConfig* configuration) {
+  const CUlaunchConfig& c = deref(configuration);
+  const auto function = function_from(handle, &stream_from(c.hStream)->context());
+  const std::span attributes = array(c.attrs, c.numAttrs);
+  const auto size = std::ranges::find(attributes, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &CUlaunchAttribute::id);
+  require(size != attributes.end(), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  const auto [x, y, z] = size->value.clusterDim;
+  require(x == 1 && y == 1 && z == 1, CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  require(c.blockDimX - 1 < kMaxBlock[0] && c.blockDimY - 1 < kMaxBlock[1] && c.blockDimZ - 1 < kMaxBlock[2]);
+  out(clusters) = resident_blocks(*function, c.blockDimX * c.blockDimY * c.blockDimZ, c.sharedMemBytes) *
+                  function->module().context().device().multiprocessor().count;
+}
+
 void cuOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, CUfunction function, int blocks, int block_size) {
   require(blocks > 0 && block_size > 0);
   out(bytes) = available_dynamic_shared(*function_from(function), blocks, block_size);

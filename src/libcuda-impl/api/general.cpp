@@ -74,4 +74,7 @@ void cuProfilerStart() { current_context(); }
 
 void cuProfilerStop() { current_context(); }
 
+// The manual has it return this always, since CUDA 12.0.
+CUresult cuProfilerInitialize(const char*, const char*, int) { return CUDA_ERROR_NOT_SUPPORTED; }
+
 }  // namespace cuvee::api

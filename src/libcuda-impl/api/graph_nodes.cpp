@@ -4,6 +4,7 @@
 #include "libcuda-impl/api/graphs.h"
 #include "libcuda-impl/api/launch.h"
 #include "libcuda-impl/api/transfers.h"
+#include "libcuda-impl/core/condition.h"
 #include "libcuda-impl/core/event.h"
 #include "libcuda-impl/core/function.h"
 #include "libcuda-impl/core/graph_exec.h"
@@ -50,12 +51,27 @@ Work host_work(const Description& d) {
   return HostWork{d.fn, d.userData};
 }
 
-Work child_work(CUgraph handle) {
+Work child_work(CUgraph handle, CUgraphChildGraphNodeOwnership ownership = CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE) {
   const auto graph = Graph::get(handle);
-  require(!graph->has_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
+  require(graph->owner != Graph::Owner::node);
+  if (ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE) {
+    require(graph->owner == Graph::Owner::program && !graph->being_captured);
+    return ChildWork{graph};
+  }
+  require(ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE);
+  require(!graph->is_unique(), CUDA_ERROR_NOT_SUPPORTED);
   const auto copy = graph->clone();
-  copy->owned_elsewhere = true;
+  copy->owner = Graph::Owner::node_as_copy;
   return ChildWork{copy};
+}
+
+Work conditional_work(const CUDA_CONDITIONAL_NODE_PARAMS& d) {
+  constexpr unsigned kMostBodies[] = {2, 1, 1 << 16};  // of an if, a while and a switch
+  require(d.type >= CU_GRAPH_COND_TYPE_IF && d.type <= CU_GRAPH_COND_TYPE_SWITCH && d.size - 1 < kMostBodies[d.type]);
+  ConditionalWork work{Condition::get(d.handle), d.type};
+  require(work.condition->context() == context_from(d.ctx)->handle());
+  while (work.bodies.size() < d.size) work.bodies.push_back(std::make_shared<Graph>());
+  return work;
 }
 
 template <class Description>
@@ -88,20 +104,18 @@ Work any_work(CUgraphNodeParams& d) {
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC: return allocate_work(d.alloc);
     case CU_GRAPH_NODE_TYPE_MEM_FREE: return FreeWork{GraphMemory::at(d.free.dptr)};
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: return operations_work(d.memOp);
-    case CU_GRAPH_NODE_TYPE_GRAPH:
-      if (d.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE) return child_work(d.graph.graph);
-      [[fallthrough]];
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+    case CU_GRAPH_NODE_TYPE_GRAPH: return child_work(d.graph.graph, d.graph.ownership);
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL: return conditional_work(d.conditional);
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
-    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
-      fail(ErrorKind::unsupported,
-           "cuvee does not support conditional or semaphore nodes, or moving a graph into a node.");
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT: fail(ErrorKind::unsupported, "cuvee does not support external semaphores.");
   }
   refuse(CUDA_ERROR_INVALID_VALUE);
 }
 
 Work replacement_work(CUgraphNodeParams& d) {
-  require(d.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && d.type != CU_GRAPH_NODE_TYPE_MEM_FREE, CUDA_ERROR_NOT_SUPPORTED);
+  require(d.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && d.type != CU_GRAPH_NODE_TYPE_MEM_FREE &&
+              d.type != CU_GRAPH_NODE_TYPE_CONDITIONAL,
+          CUDA_ERROR_NOT_SUPPORTED);
   return any_work(d);
 }
 
@@ -345,10 +359,14 @@ void cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
 void cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, const CUgraphEdgeData* data,
                        size_t count, CUgraphNodeParams* any) {
   add(node, graph, after, count, any_work(deref(any)), data);
+  if (any->type != CU_GRAPH_NODE_TYPE_CONDITIONAL) return;
+  const auto added = Node::get(*node);
+  for (const auto& body : graphs_in(added->work())) added->body_handles.push_back(body->handle());
+  any->conditional.phGraph_out = added->body_handles.data();
 }
 
 void cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count, CUgraphNodeParams* any) {
-  add(node, graph, after, count, any_work(deref(any)));
+  api::cuGraphAddNode_v2(node, graph, after, nullptr, count, any);
 }
 
 void cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams* any) { set(node, replacement_work(deref(any))); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libcuda-impl/core/capture.h"
+#include "libcuda-impl/core/condition.h"
 #include "libcuda-impl/core/graph_exec.h"
 #include "libcuda-impl/core/graph_resources.h"
 #include "support/error.h"
@@ -62,14 +63,14 @@ void cuGraphCreate(CUgraph* graph, unsigned flags) {
 
 void cuGraphDestroy(CUgraph handle) {
   const auto graph = Graph::get(handle);
-  require(!graph->owned_elsewhere);
+  require(graph->owner == Graph::Owner::program && !graph->being_captured);
   graph->retire_all();
 }
 
 void cuGraphClone(CUgraph* clone, CUgraph handle) {
   CUgraph& result = out(clone);
   const auto graph = Graph::get(handle);
-  require(!graph->has_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
+  require(!graph->is_unique(), CUDA_ERROR_NOT_SUPPORTED);
   result = graph->clone()->publish_all();
 }
 
@@ -138,6 +139,16 @@ void cuGraphRemoveDependencies_v2(CUgraph handle, const CUgraphNode* from, const
 
 void cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to, size_t count) {
   api::cuGraphRemoveDependencies_v2(graph, from, to, nullptr, count);
+}
+
+void cuGraphConditionalHandleCreate(CUgraphConditionalHandle* handle, CUgraph graph, CUcontext context,
+                                    unsigned default_value, unsigned flags) {
+  CUgraphConditionalHandle& result = out(handle);
+  require(flags <= CU_GRAPH_COND_ASSIGN_DEFAULT);
+  const auto owner = Graph::get(graph);
+  result =
+      owner->conditions.emplace_back(Condition::create(context_from(context)->handle(), default_value, flags != 0))
+          ->handle();
 }
 
 void cuGraphDebugDotPrint(CUgraph graph, const char* path, unsigned) {

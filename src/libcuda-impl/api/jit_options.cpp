@@ -22,6 +22,7 @@ JitOptions::JitOptions(unsigned count, const CUjit_option* options, void** value
       case CU_JIT_ERROR_LOG_BUFFER: errors_.buffer = static_cast<char*>(values[i]); break;
       case CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES: info_ = {info_.buffer, number, &values[i]}; break;
       case CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: errors_ = {errors_.buffer, number, &values[i]}; break;
+      case CU_JIT_LOG_VERBOSE: verbose_ = number != 0; break;
       case CU_JIT_GLOBAL_SYMBOL_COUNT:
         if (number != 0) fail(ErrorKind::unsupported, "cuvee does not support CU_JIT_GLOBAL_SYMBOL_NAMES");
         break;
@@ -37,12 +38,27 @@ void JitOptions::Log::write(std::string_view text) const {
   if (size != nullptr) *size = reinterpret_cast<void*>(length);
 }
 
-void JitOptions::run(const std::function<void()>& step) const {
+// It cannot tell of registers, because no kernel has been compiled yet.
+std::string JitOptions::summary(const jit::Image& image, const jit::ModuleDescription& description) const {
+  if (!wants_info()) return "";
+  std::string text = cuvee::format("{}: ", image.origin());
+  if (const unsigned version = description.ptx_version; version != 0)
+    text += cuvee::format("PTX {}.{} for sm_{}, ", version / 10, version % 10, description.ptx_target);
+  text += cuvee::format("kernels: {}, variables: {}\n", description.kernels.size(), description.variables.size());
+  if (!verbose_) return text;
+  for (const jit::KernelDescription& kernel : description.kernels)
+    text += cuvee::format("kernel {}, parameters: {}\n", kernel.name, kernel.parameters.size());
+  for (const jit::VariableDescription& variable : description.variables)
+    text += cuvee::format("variable {}, bytes: {}\n", variable.name, variable.size);
+  return text;
+}
+
+void JitOptions::run(const std::function<std::string()>& step) const {
   const auto start = std::chrono::steady_clock::now();
   info_.write("");
   errors_.write("");
   try {
-    step();
+    info_.write(step());
   } catch (const Error& error) {
     errors_.write(error.what());
     throw;

@@ -4,6 +4,8 @@
 #include <span>
 #include <string_view>
 
+#include "jit/description.h"
+#include "jit/image.h"
 #include "libcuda-impl/cuda_api.h"
 
 namespace cuvee::api {
@@ -13,8 +15,12 @@ class JitOptions {
  public:
   JitOptions(unsigned count, const CUjit_option* options, void** values);
 
-  // Runs a load or link step, and writes the logs and the time into the list.
-  void run(const std::function<void()>& step) const;
+  // Runs a load or link step, and writes the logs and the time into the list. The step returns the info log.
+  void run(const std::function<std::string()>& step) const;
+
+  // For the info log: what a module holds. Nothing if the program has no such log.
+  std::string summary(const jit::Image& image, const jit::ModuleDescription& description) const;
+  bool wants_info() const { return info_.buffer != nullptr && info_.capacity != 0; }
 
  private:
   struct Log {
@@ -27,6 +33,7 @@ class JitOptions {
 
   Log info_, errors_;
   void** wall_time_ = nullptr;
+  bool verbose_ = false;
 };
 
 }  // namespace cuvee::api

@@ -8,10 +8,32 @@
 namespace cuvee::api {
 namespace {
 
-void launch(CUfunction handle, const LaunchShape& shape, CUstream stream_handle, const Parameters& parameters,
-            const LaunchHints* hints = nullptr) {
+// The event that a launch attribute asks for. It may come as late as the kernel's end.
+CUevent event_of(const CUlaunchAttribute& attribute) {
+  if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) return attribute.value.programmaticEvent.event;
+  if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) return attribute.value.launchCompletionEvent.event;
+  return nullptr;
+}
+
+LaunchShape cooperative_shape(const CUDA_LAUNCH_PARAMS& l) {
+  return {{l.gridDimX, l.gridDimY, l.gridDimZ}, {l.blockDimX, l.blockDimY, l.blockDimZ}, l.sharedMemBytes, true};
+}
+
+// Makes each stream wait for what all of them hold so far.
+void join(std::span<const std::shared_ptr<Stream>> streams) {
+  std::vector<FencePtr> fences;
+  for (const auto& stream : streams) fences.push_back(stream->ordered_fence());
+  for (const auto& stream : streams) {
+    for (const FencePtr& fence : fences) stream->enqueue(WaitFence{fence});
+  }
+}
+
+}  // namespace
+
+void launch(CUfunction function_handle, const LaunchShape& shape, CUstream stream_handle, const Parameters& parameters,
+            const LaunchHints* hints) {
   const auto stream = stream_from(stream_handle);
-  const auto function = function_from(handle, &stream->context());
+  const auto function = function_from(function_handle, &stream->context());
   function->check(shape, parameters);
   if (capture::includes(*stream)) {
     capture::add(*stream,
@@ -21,15 +43,6 @@ void launch(CUfunction handle, const LaunchShape& shape, CUstream stream_handle,
   stream->launch(*function, shape, parameters);
   if (settings().launch_blocking) stream->synchronize();
 }
-
-// The event that a launch attribute asks for. It may come as late as the kernel's end.
-CUevent event_of(const CUlaunchAttribute& attribute) {
-  if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) return attribute.value.programmaticEvent.event;
-  if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) return attribute.value.launchCompletionEvent.event;
-  return nullptr;
-}
-
-}  // namespace
 
 Parameters parameters_from(void** pointers, void** extra) {
   const void* buffer = nullptr;
@@ -74,6 +87,29 @@ void cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned gr
                                unsigned block_y, unsigned block_z, unsigned dynamic_shared, CUstream stream,
                                void** parameters) {
   launch(function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, dynamic_shared, true}, stream, {parameters});
+}
+
+void cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS* list, unsigned count, unsigned flags) {
+  constexpr unsigned kNotBefore = CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_PRE_LAUNCH_SYNC;
+  constexpr unsigned kNotAfter = CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC;
+  require(count != 0 && (flags & ~(kNotBefore | kNotAfter)) == 0);
+  // All are checked first, since one kernel that ran alone might wait for ever for the others.
+  std::vector<std::shared_ptr<Stream>> streams;
+  for (const CUDA_LAUNCH_PARAMS& one : array(list, count)) {
+    const auto stream = Stream::get(one.hStream);
+    capture::forbid(*stream);
+    for (const auto& other : streams) require(&other->context().device() != &stream->context().device());
+    require(cooperative_shape(one) == cooperative_shape(*list));
+    function_from(one.function, &stream->context())->check(cooperative_shape(one), {one.kernelParams});
+    streams.push_back(stream);
+  }
+  if ((flags & kNotBefore) == 0) join(streams);
+  for (std::size_t i = 0; i < count; ++i) {
+    Stream& stream = *streams[i];
+    stream.launch(*function_from(list[i].function, &stream.context()), cooperative_shape(*list),
+                  {list[i].kernelParams});
+  }
+  if ((flags & kNotAfter) == 0) join(streams);
 }
 
 void cuLaunchKernelEx(const CUlaunchConfig* configuration, CUfunction function, void** parameters, void** extra) {

@@ -5,6 +5,10 @@
 
 namespace cuvee::api {
 
+// Checks it, and enqueues or captures it.
+void launch(CUfunction function_handle, const LaunchShape& shape, CUstream stream_handle, const Parameters& parameters,
+            const LaunchHints* hints = nullptr);
+
 // From cuLaunchKernel's last two arguments.
 Parameters parameters_from(void** pointers, void** extra);
 

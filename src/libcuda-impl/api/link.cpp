@@ -1,11 +1,37 @@
 #include <mutex>
 
+#include "fatbin/host_object.h"
 #include "jit/compiler.h"
 #include "libcuda-impl/api/images.h"
 #include "libcuda-impl/api/jit_options.h"
+#include "support/files.h"
 
 namespace cuvee::api {
 namespace {
+
+std::vector<jit::Image> images_in(CUjitInputType type, std::string_view bytes, const std::string& name) {
+  const auto image = [&](std::string_view part) {
+    return jit::Image::from_bytes(std::string(part), name, settings().compute_capability);
+  };
+  if (type == CU_JIT_INPUT_NVVM)
+    fail(ErrorKind::unsupported, "cannot link {}: cuLink takes no NVVM IR. Use nvJitLink.", name);
+  if (type <= CU_JIT_INPUT_FATBINARY)
+    return {image(type == CU_JIT_INPUT_PTX ? bytes.substr(0, bytes.find('\0')) : bytes)};
+  if (!fatbin::is_host_object(bytes))
+    fail(ErrorKind::invalid_image, "{} is neither an object file nor an archive.", name);
+  std::vector<jit::Image> images;
+  std::ranges::transform(fatbin::linkable_fatbinaries(bytes), std::back_inserter(images), image);
+  return images;
+}
+
+std::string contents_of(const char* path) {
+  try {
+    return read_file(path);
+  } catch (const Error& error) {
+    require(error.kind() != ErrorKind::not_found, CUDA_ERROR_FILE_NOT_FOUND);
+    throw;
+  }
+}
 
 // Linking only gathers the inputs' PTX and checks that it fits together. Kernels are still compiled one by one, on
 // first use, so the "cubin" that the program gets holds PTX.
@@ -13,14 +39,12 @@ class Link : public Handled<Link, CUlinkState> {
  public:
   explicit Link(const JitOptions& options) : options_(options) {}
 
-  void add(CUjitInputType type, const std::function<jit::Image()>& image) {
+  void add(CUjitInputType type, const std::string& name, const std::function<std::string()>& read) {
     require(type >= 0 && type < CU_JIT_NUM_INPUT_TYPES);
     const std::lock_guard lock(mutex_);
     options_.run([&] {
-      if (type > CU_JIT_INPUT_FATBINARY) {
-        fail(ErrorKind::unsupported, "cuvee links PTX and fatbinaries, not object files, archives or NVVM IR.");
-      }
-      inputs_.push_back(image());
+      std::ranges::copy(images_in(type, read(), name), std::back_inserter(inputs_));
+      return "";
     });
   }
 
@@ -29,8 +53,9 @@ class Link : public Handled<Link, CUlinkState> {
     options_.run([&] {
       const jit::Image linked = jit::Image::link(inputs_);
       linked.require_code();
-      jit::compiler().describe(linked);
+      const jit::ModuleDescription description = jit::compiler().describe(linked);
       output_ = linked.to_bytes();
+      return options_.summary(linked, description);
     });
     return output_;
   }
@@ -52,18 +77,19 @@ void cuLinkCreate_v2(unsigned count, CUjit_option* options, void** values, CUlin
 void cuLinkAddData_v2(CUlinkState link, CUjitInputType type, void* data, size_t size, const char* name, unsigned count,
                       CUjit_option* options, void** values) {
   require(data != nullptr && size != 0);
-  std::string_view bytes(static_cast<const char*>(data), size);
-  if (type == CU_JIT_INPUT_PTX) bytes = bytes.substr(0, bytes.find('\0'));
-  const auto image = [&] {
-    return jit::Image::from_bytes(std::string(bytes), name != nullptr ? name : "a linker input",
-                                  settings().compute_capability);
-  };
-  JitOptions(count, options, values).run([&] { Link::get(link)->add(type, image); });
+  JitOptions(count, options, values).run([&] {
+    Link::get(link)->add(type, name != nullptr ? name : "a linker input",
+                         [&] { return std::string(static_cast<const char*>(data), size); });
+    return "";
+  });
 }
 
 void cuLinkAddFile_v2(CUlinkState link, CUjitInputType type, const char* path, unsigned count, CUjit_option* options,
                       void** values) {
-  JitOptions(count, options, values).run([&] { Link::get(link)->add(type, [&] { return image_in_file(path); }); });
+  JitOptions(count, options, values).run([&] {
+    Link::get(link)->add(type, std::string(text(path)), [&] { return contents_of(path); });
+    return "";
+  });
 }
 
 void cuLinkComplete(CUlinkState link, void** image, size_t* size) {

@@ -10,7 +10,11 @@ namespace {
 void load_module(CUmodule* module, const JitOptions& options, const std::function<jit::Image()>& image) {
   CUmodule& result = out(module);
   const auto context = current_context();
-  options.run([&] { result = Module::load(*context, image())->handle(); });
+  options.run([&] {
+    const auto loaded = Module::load(*context, image());
+    result = loaded->handle();
+    return options.summary(loaded->library().image(), loaded->library().description());
+  });
 }
 
 void load_library(CUlibrary* library, const JitOptions& options, const std::function<jit::Image()>& image) {
@@ -18,8 +22,11 @@ void load_library(CUlibrary* library, const JitOptions& options, const std::func
   options.run([&] {
     const auto loaded = std::make_shared<Library>(image());
     // Text may be hand-written, and its errors belong in this call's log.
-    if (loaded->image().is_text()) loaded->description();
+    const bool describes =
+        loaded->image().is_text() || (options.wants_info() && loaded->image().kind() != jit::ImageKind::nvidia_only);
+    std::string info = describes ? options.summary(loaded->image(), loaded->description()) : "";
     result = loaded->publish();
+    return info;
   });
 }
 
@@ -110,6 +117,13 @@ void cuLibraryGetModule(CUmodule* module, CUlibrary library) {
 
 void cuLibraryGetGlobal(CUdeviceptr* address, size_t* size, CUlibrary library, const char* name) {
   api::cuModuleGetGlobal_v2(address, size, Library::get(library)->module_in(*current_context())->handle(), name);
+}
+
+// The manual's answer where no device has CU_DEVICE_ATTRIBUTE_UNIFIED_FUNCTION_POINTERS.
+CUresult cuLibraryGetUnifiedFunction(void** function, CUlibrary library, const char* name) {
+  Library::get(library);
+  require(function != nullptr && name != nullptr);
+  return CUDA_ERROR_NOT_FOUND;
 }
 
 void cuLibraryGetManaged(CUdeviceptr* address, size_t* size, CUlibrary handle, const char* name) {

@@ -112,7 +112,7 @@ bool is_joined(const Capture& capture, const Frontier& last) {
 
 void dissolve(const Capture& capture) {
   std::erase_if(registry().members, [&](const auto& entry) { return entry.second.capture.get() == &capture; });
-  capture.graph->owned_elsewhere = false;
+  capture.graph->being_captured = false;
   --detail::active;
 }
 
@@ -171,14 +171,14 @@ void begin(Stream& stream, CUstreamCaptureMode mode, std::shared_ptr<Graph> grap
   }
   const std::lock_guard lock(registry().mutex);
   require(find_member(stream) == nullptr, CUDA_ERROR_ILLEGAL_STATE);
-  require(!graph || !graph->owned_elsewhere);
+  require(!graph || !graph->being_captured);
   auto capture = std::make_shared<Capture>();
   capture->mode = mode;
   capture->origin = &stream;
   capture->made_graph = !graph;
   capture->graph = graph ? std::move(graph) : std::make_shared<Graph>();
   if (capture->made_graph) capture->graph->publish();
-  capture->graph->owned_elsewhere = true;
+  capture->graph->being_captured = true;
   registry().members[&stream] = {stream.shared_from_this(), std::move(capture), std::move(frontier)};
   ++detail::active;
 }

@@ -4,6 +4,7 @@
 
 #include "libcuda-impl/core/address_space.h"
 #include "libcuda-impl/core/driver.h"
+#include "libcuda-impl/core/error_log.h"
 #include "libcuda-impl/core/memory_pool.h"
 #include "libcuda-impl/core/module.h"
 #include "libcuda-impl/core/stream.h"
@@ -184,7 +185,10 @@ void Context::on_queue_error(const hsa::Queue& queue, hsa_status_t status) {
   // A failed assertion has already been printed, with its place.
   if (services_.assertion_failed()) return set_failed(CUDA_ERROR_ASSERT);
   const Diagnosis diagnosis = services_.missed_meeting() ? kMissedMeeting : diagnose(status);
-  log::error("{} {}.", names.empty() ? "a kernel" : "kernel " + names.front(), diagnosis.what);
+  const std::string message =
+      cuvee::format("{} {}.", names.empty() ? "a kernel" : "kernel " + names.front(), diagnosis.what);
+  log::error("{}", message);
+  error_log::record(message);
   set_failed(diagnosis.error);
 }
 

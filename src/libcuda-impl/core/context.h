@@ -85,6 +85,7 @@ class Context : public Handled<Context, CUcontext, CUDA_ERROR_INVALID_CONTEXT> {
   void forget_kernel(std::uint64_t kernel_object);
 
   std::atomic<unsigned> flags;
+  std::atomic<std::int64_t> attachments{0};  // by cuCtxAttach
   std::atomic<CUfunc_cache> cache_config{CU_FUNC_CACHE_PREFER_NONE};
 
  private:

@@ -11,6 +11,7 @@
 
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/device.h"
+#include "libcuda-impl/core/error_log.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
@@ -62,9 +63,11 @@ void on_memory_fault(std::uint64_t address, bool read_only) {
   for (const auto& context : contexts) {
     for (const std::string& name : context->abandon()) kernels.append(kernels.empty() ? "" : " or ").append(name);
   }
-  log::error("{} {} address {:#x}. The GPU cannot be used again in this process.",
-             kernels.empty() ? "the GPU" : "kernel " + kernels,
-             read_only ? "wrote to the read-only" : "touched the unmapped", address);
+  const std::string message = cuvee::format("{} {} address {:#x}. The GPU cannot be used again in this process.",
+                                            kernels.empty() ? "the GPU" : "kernel " + kernels,
+                                            read_only ? "wrote to the read-only" : "touched the unmapped", address);
+  log::error("{}", message);
+  error_log::record(message);
   for (const auto& context : contexts) context->set_failed(CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 

@@ -30,6 +30,7 @@ class Function : public Handled<Function, CUfunction> {
   // What is set on the function wins over what is set on its kernel.
   void set_attribute(CUfunction_attribute attribute, int value, FunctionSettings& settings);
   FunctionSettings& settings() { return settings_; }
+  StagedLaunch& staged() { return staged_; }
   std::uint32_t max_block_threads();
   std::uint32_t max_dynamic_shared();
 
@@ -51,6 +52,7 @@ class Function : public Handled<Function, CUfunction> {
   const std::shared_ptr<Module> module_;
   const std::shared_ptr<Kernel> kernel_;
   FunctionSettings settings_;
+  StagedLaunch staged_;
 
   std::mutex mutex_;
   std::atomic<bool> loaded_{false};

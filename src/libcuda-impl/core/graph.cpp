@@ -11,19 +11,34 @@
 namespace cuvee::driver {
 namespace {
 
-Graph* child_of(Node& node) {
-  auto* child = std::get_if<ChildWork>(&node.work());
-  return child != nullptr ? child->graph.get() : nullptr;
+void publish_graphs_in(Node& node) {
+  for (const auto& graph : graphs_in(node.work())) {
+    if (graph->owner == Graph::Owner::program) graph->owner = Graph::Owner::node;
+    if (graph->handle() == nullptr) graph->publish_all();
+  }
+}
+
+void retire_graphs_in(Node& node) {
+  for (const auto& graph : graphs_in(node.work())) graph->retire_all();
 }
 
 void publish_node(Node& node) {
   node.publish();
-  if (Graph* child = child_of(node)) child->publish_all();
+  publish_graphs_in(node);
 }
 
 void retire_node(Node& node) {
   node.retire();
-  if (Graph* child = child_of(node)) child->retire_all();
+  retire_graphs_in(node);
+}
+
+bool is_memory_work(const Work& work) {
+  return std::holds_alternative<AllocateWork>(work) || std::holds_alternative<FreeWork>(work);
+}
+
+// A graph that a node takes over must not be the node's own, or hold it.
+void check_not_inside(const Graph& parent, Work& work) {
+  for (const auto& graph : graphs_in(work)) require(!graph->contains(parent));
 }
 
 std::string label_of(const Work& work) {
@@ -33,8 +48,8 @@ std::string label_of(const Work& work) {
     return name;
   }
   constexpr const char* kNames[std::variant_size_v<Work>] = {
-      "kernel",     "copy",         "fill",       "host function", "child graph",      "empty",
-      "event wait", "event record", "allocation", "free",          "memory operations"};
+      "kernel",     "copy",         "fill",       "host function", "child graph",       "empty",
+      "event wait", "event record", "allocation", "free",          "memory operations", "conditional"};
   return kNames[work.index()];
 }
 
@@ -47,9 +62,10 @@ void Node::set_work(Work work) {
     kernel->hints = std::get<KernelWork>(work_).hints;
     kernel->launch.shape.cooperative = std::get<KernelWork>(work_).launch.shape.cooperative;
   }
-  if (Graph* child = child_of(*this)) child->retire_all();
+  check_not_inside(graph_, work);
+  retire_graphs_in(*this);
   work_ = std::move(work);
-  if (Graph* child = child_of(*this); child != nullptr && handle() != nullptr) child->publish_all();
+  if (handle() != nullptr) publish_graphs_in(*this);
 }
 
 std::vector<Edge> Node::dependents() const {
@@ -87,9 +103,9 @@ std::shared_ptr<Graph> Graph::clone() const {
   for (const auto& node : nodes_) {
     Node& cloned = *copy->nodes_.emplace_back(std::make_shared<Node>(*copy, node->work_));
     cloned.cloned_from_ = node->id_;
-    if (auto* child = std::get_if<ChildWork>(&cloned.work_)) {
-      child->graph = child->graph->clone();
-      child->graph->owned_elsewhere = true;
+    for (auto& inner : graphs_in(cloned.work_)) {
+      inner = inner->clone();
+      inner->owner = Owner::node_as_copy;
     }
     clones[node.get()] = &cloned;
   }
@@ -98,10 +114,13 @@ std::shared_ptr<Graph> Graph::clone() const {
       clones[node.get()]->dependencies_.push_back({clones[edge.node], edge.data});
   }
   for (const auto& [object, count] : user_objects_) copy->retain(object, count, false);
+  copy->conditions = conditions;
   return copy;
 }
 
 Node& Graph::add(Work work, std::span<const Edge> dependencies) {
+  check_not_inside(*this, work);
+  require(owner == Owner::program || !is_memory_work(work), CUDA_ERROR_NOT_SUPPORTED);
   auto node = std::make_shared<Node>(*this, std::move(work));
   for (const Edge& edge : dependencies) connect(*node, edge);
   publish_node(*node);
@@ -132,16 +151,43 @@ Node* Graph::clone_of(const Node& original) const {
   return found != nodes_.end() ? found->get() : nullptr;
 }
 
-bool Graph::has_memory_nodes() const {
-  return std::ranges::any_of(nodes_, [](const auto& node) {
-    return std::holds_alternative<AllocateWork>(node->work_) || std::holds_alternative<FreeWork>(node->work_);
+void Graph::for_each_node(const std::function<void(Node&)>& visit) const {
+  for (const auto& node : nodes_) {
+    visit(*node);
+    for (const auto& inner : graphs_in(node->work_)) inner->for_each_node(visit);
+  }
+}
+
+void Graph::for_each_graph(const std::function<void(const Graph&)>& visit) const {
+  visit(*this);
+  for_each_node([&](Node& node) {
+    for (const auto& inner : graphs_in(node.work_)) visit(*inner);
   });
 }
 
+bool Graph::contains(const Graph& graph) const {
+  bool found = false;
+  for_each_graph([&](const Graph& inner) { found |= &inner == &graph; });
+  return found;
+}
+
+bool Graph::has_memory_nodes() const {
+  bool found = false;
+  for_each_node([&](Node& node) { found |= is_memory_work(node.work_); });
+  return found;
+}
+
+bool Graph::is_unique() const {
+  bool found = false;
+  for_each_node(
+      [&](Node& node) { found |= is_memory_work(node.work_) || std::holds_alternative<ConditionalWork>(node.work_); });
+  return found;
+}
+
 bool Graph::has_resources() const {
-  return !user_objects_.empty() || has_memory_nodes() || std::ranges::any_of(nodes_, [](const auto& node) {
-    return child_of(*node) != nullptr && child_of(*node)->has_resources();
-  });
+  bool found = is_unique();
+  for_each_graph([&](const Graph& graph) { found |= !graph.user_objects_.empty() || !graph.conditions.empty(); });
+  return found;
 }
 
 std::vector<Node*> Graph::sorted() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -33,8 +34,9 @@ class Node : public Handled<Node, CUgraphNode, CUDA_ERROR_INVALID_VALUE> {
   std::span<const Edge> dependencies() const { return dependencies_; }
   std::vector<Edge> dependents() const;
 
-  // Pointers to a kernel's parameters, which the program may ask for.
+  // Arrays that the program is given: pointers to a kernel's parameters, and a conditional node's bodies.
   std::vector<void*> parameter_pointers;
+  std::vector<CUgraph> body_handles;
 
  private:
   friend class Graph;
@@ -64,8 +66,15 @@ class Graph : public Handled<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
   void disconnect(Node& to, const Node& from);
 
   Node* clone_of(const Node& original) const;
+
+  // These look into child graphs and conditional bodies too. The first visits a node before those inside it.
+  void for_each_node(const std::function<void(Node&)>& visit) const;
+  void for_each_graph(const std::function<void(const Graph&)>& visit) const;
+  bool contains(const Graph& graph) const;
   bool has_memory_nodes() const;
-  // Whether it keeps memory or user objects alive.
+  // Whether it has memory or conditional nodes, whose state a copy could not share.
+  bool is_unique() const;
+  // Whether it keeps memory, conditions or user objects alive.
   bool has_resources() const;
 
   // Each node after its dependencies, and otherwise as they were added. Throws if there is a cycle.
@@ -77,8 +86,16 @@ class Graph : public Handled<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
 
   std::string to_dot() const;
 
-  // A child graph belongs to its node, and a graph being captured to the capture.
-  bool owned_elsewhere = false;
+  enum class Owner {
+    program,
+    node_as_copy,  // a child graph that was cloned
+    node,          // a conditional body, or a child graph that was moved: neither can be used on its own
+  };
+  Owner owner = Owner::program;
+  bool being_captured = false;
+  std::vector<std::shared_ptr<Condition>> conditions;
+  // Lives as long as the executable graph that was made of it last.
+  std::weak_ptr<void> instance;
 
  private:
   std::vector<std::shared_ptr<Node>> nodes_;

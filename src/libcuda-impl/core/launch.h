@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -16,12 +17,22 @@ struct LaunchShape {
   std::array<std::uint32_t, 3> block{1, 1, 1};
   std::uint32_t dynamic_shared = 0;
   bool cooperative = false;
+
+  bool operator==(const LaunchShape&) const = default;
 };
 
 // A kernel's parameters as the program gives them: a pointer to each, or else all in one buffer.
 struct Parameters {
   const void* const* pointers = nullptr;
   std::span<const std::byte> packed;
+};
+
+// What the calls from before CUDA 4.0 set on a function, piece by piece, for its next launch.
+struct StagedLaunch {
+  std::mutex mutex;
+  LaunchShape shape;
+  std::vector<std::byte> parameters;  // as far as any were set
+  std::size_t parameters_size = 0;
 };
 
 // A checked launch that is kept for later.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <future>
 #include <utility>
 
 #include "jit/compiler.h"
@@ -79,14 +80,23 @@ std::shared_ptr<Function> Module::function(Kernel& kernel) {
 
 void Module::load_all_functions() {
   if (library_->image().kind() == jit::ImageKind::nvidia_only) return;
-  for (const jit::KernelDescription& kernel : library_->description().kernels) {
-    try {
-      function(kernel.name)->load();
-    } catch (const Error& error) {
-      // The kernel fails again, alone, if it is ever launched.
-      log::debug("{}", error.what());
+  const std::span kernels = library_->description().kernels;
+  std::atomic<std::size_t> next = 0;
+  const auto load_some = [&] {
+    for (std::size_t index = next++; index < kernels.size(); index = next++) {
+      try {
+        function(kernels[index].name)->load();
+      } catch (const Error& error) {
+        // The kernel fails again, alone, if it is ever launched.
+        log::debug("{}", error.what());
+      }
     }
-  }
+  };
+  // Each thread keeps one of the compiler's workers busy.
+  std::vector<std::future<void>> threads(
+      std::min<std::size_t>(kernels.size(), jit::Compiler::Options::from_settings().max_workers));
+  for (std::future<void>& thread : threads) thread = std::async(std::launch::async, load_some);
+  for (std::future<void>& thread : threads) thread.get();
 }
 
 Module::Variable Module::variable(std::string_view name) {

@@ -37,6 +37,7 @@ struct Runner {
     }});
   }
   void operator()(const ChildWork&) const {}
+  void operator()(const ConditionalWork&) const {}
   void operator()(const EmptyWork&) const {}
   void operator()(const WaitWork& work) const { work.event->hold_up(stream); }
   void operator()(const RecordWork& work) const {
@@ -54,9 +55,15 @@ CUgraphNodeType type_of(const Work& work) {
       CU_GRAPH_NODE_TYPE_KERNEL,     CU_GRAPH_NODE_TYPE_MEMCPY,       CU_GRAPH_NODE_TYPE_MEMSET,
       CU_GRAPH_NODE_TYPE_HOST,       CU_GRAPH_NODE_TYPE_GRAPH,        CU_GRAPH_NODE_TYPE_EMPTY,
       CU_GRAPH_NODE_TYPE_WAIT_EVENT, CU_GRAPH_NODE_TYPE_EVENT_RECORD, CU_GRAPH_NODE_TYPE_MEM_ALLOC,
-      CU_GRAPH_NODE_TYPE_MEM_FREE,   CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+      CU_GRAPH_NODE_TYPE_MEM_FREE,   CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, CU_GRAPH_NODE_TYPE_CONDITIONAL,
   };
   return kTypes[work.index()];
+}
+
+std::span<std::shared_ptr<Graph>> graphs_in(Work& work) {
+  if (auto* child = std::get_if<ChildWork>(&work)) return {&child->graph, 1};
+  if (auto* conditional = std::get_if<ConditionalWork>(&work)) return conditional->bodies;
+  return {};
 }
 
 void run(Stream& stream, const Work& work) { std::visit(Runner{stream}, work); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <variant>
 #include <vector>
 
@@ -11,6 +12,7 @@
 // What a graph's node does. Each kind keeps what the program gave, for it to read back.
 namespace cuvee::driver {
 
+class Condition;
 class Event;
 class Graph;
 class GraphMemory;
@@ -34,7 +36,7 @@ struct HostWork {
   void* data = nullptr;
 };
 
-// The graph is the node's own copy.
+// The graph is the node's own.
 struct ChildWork {
   std::shared_ptr<Graph> graph;
 };
@@ -62,12 +64,21 @@ struct MemoryOperationsWork {
   std::vector<CUstreamBatchMemOpParams> operations;
 };
 
+struct ConditionalWork {
+  std::shared_ptr<Condition> condition;
+  CUgraphConditionalNodeType type{};
+  std::vector<std::shared_ptr<Graph>> bodies;
+};
+
 using Work = std::variant<KernelWork, CopyWork, FillWork, HostWork, ChildWork, EmptyWork, WaitWork, RecordWork,
-                          AllocateWork, FreeWork, MemoryOperationsWork>;
+                          AllocateWork, FreeWork, MemoryOperationsWork, ConditionalWork>;
 
 CUgraphNodeType type_of(const Work& work);
 
-// Enqueues it. A child graph's nodes are left to the caller.
+// A child graph, or a conditional node's bodies.
+std::span<std::shared_ptr<Graph>> graphs_in(Work& work);
+
+// Enqueues it. The nodes of the graphs in it are left to the caller.
 void run(Stream& stream, const Work& work);
 
 }  // namespace cuvee::driver

@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <set>
 #include <thread>
 
 #include "harness.h"
@@ -70,6 +71,41 @@ TEST("contexts", "a device answers for every attribute, and its answers agree") 
   CHECK(device == 0);
   CHECK_OK(cuDeviceGetCount(&value));
   CHECK_STATUS(cuDeviceGet(&device, value), CUDA_ERROR_INVALID_DEVICE);
+}
+
+TEST("contexts", "the compute capability is one that a program's table of real GPUs has") {
+  const std::set shipped = {75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121};
+  CHECK(shipped.contains(10 * device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                         device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)));
+}
+
+TEST("contexts", "a device's atomics and a context's share of it agree with the attributes") {
+  const CUatomicOperation operations[] = {CU_ATOMIC_OPERATION_CAS, CU_ATOMIC_OPERATION_FLOAT_MAX,
+                                          CU_ATOMIC_OPERATION_MAX};
+  unsigned capabilities[3] = {~0U, ~0U};
+  CHECK_OK(cuDeviceGetHostAtomicCapabilities(capabilities, operations, 2, 0));
+  const bool all = device_attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) != 0;
+  const bool some = device_attribute(CU_DEVICE_ATTRIBUTE_ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED) != 0;
+  CHECK((capabilities[0] != 0) == (all || some) && (capabilities[1] != 0) == all);
+  CHECK_STATUS(cuDeviceGetHostAtomicCapabilities(capabilities, operations, 3, 0), CUDA_ERROR_INVALID_VALUE);
+  CHECK_STATUS(cuDeviceGetHostAtomicCapabilities(capabilities, operations, 0, 0), CUDA_ERROR_INVALID_VALUE);
+  CHECK_STATUS(cuDeviceGetP2PAtomicCapabilities(capabilities, operations, 1, 0, 0), CUDA_ERROR_INVALID_DEVICE);
+
+  CUexecAffinityParam affinity{};
+  const CUresult result = cuCtxGetExecAffinity(&affinity, CU_EXEC_AFFINITY_TYPE_SM_COUNT);
+  const unsigned multiprocessors = device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  CHECK(result == CUDA_SUCCESS ? affinity.param.smCount.val == multiprocessors
+                               : result == CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY);
+}
+
+TEST("amd", "a device has no LUID, and a context has all of it") {
+  char luid[9] = "12345678";
+  unsigned mask = 1;
+  CHECK_OK(cuDeviceGetLuid(luid, &mask, 0));
+  CHECK(std::string(luid, 8) == std::string(8, '\0') && mask == 0);
+  CHECK_STATUS(cuDeviceGetLuid(luid, &mask, 99), CUDA_ERROR_INVALID_DEVICE);
+  CUexecAffinityParam affinity{};
+  CHECK_OK(cuCtxGetExecAffinity(&affinity, CU_EXEC_AFFINITY_TYPE_SM_COUNT));
 }
 
 TEST("contexts", "contexts form a stack for each thread") {
@@ -223,6 +259,11 @@ TEST("two-gpus", "memory and events cross between two GPUs") {
   CHECK_OK(cuDeviceGetP2PAttribute(&supported, CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, 1, 0));
   CHECK(supported == can_access);
   CHECK_STATUS(cuCtxEnablePeerAccess(second, 0), CUDA_ERROR_INVALID_CONTEXT);
+  const CUatomicOperation add = CU_ATOMIC_OPERATION_INTEGER_ADD;
+  unsigned capabilities = ~0U;
+  CHECK_OK(cuDeviceGetP2PAtomicCapabilities(&capabilities, &add, 1, 1, 0));
+  CHECK_OK(cuDeviceGetP2PAttribute(&supported, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, 1, 0));
+  CHECK((capabilities != 0) == (supported != 0));
   CHECK_STATUS(cuCtxEnablePeerAccess(first, 0), can_access ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
   CHECK_STATUS(cuCtxDisablePeerAccess(first), can_access ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
   CHECK_OK(cuCtxDestroy(second));

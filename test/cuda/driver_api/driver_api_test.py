@@ -24,6 +24,23 @@ GROUPS = sorted(
 )
 TRACE_LINE = re.compile(r"^cuvee: (cu\w+)\(.*\) = CUDA_\w+$", re.M)
 GROUPS_WITH_MESSAGES = {"amd", "assert", "bad-images", "fault", "trap"}
+# A function may be unsupported only if it needs NVIDIA's hardware or tools, a graphics stack, or a 32-bit process.
+ALLOWED_REASONS = {
+    "graphics and video interop",
+    "external memory and semaphores",
+    "multicast",
+    "green contexts",
+    "tensor maps",
+    "checkpoints",
+    "core dumps and NVIDIA's debugger",
+    "GPUDirect",
+    "device addresses of 32 bits, from before CUDA 3.2",
+}
+CALL_EACH_TWICE = """
+import ctypes, sys
+driver = ctypes.CDLL(sys.argv[1])
+print({getattr(driver, name)() for name in sys.argv[2:] * 2})
+"""
 
 
 @functools.cache
@@ -35,6 +52,10 @@ def run_group(group, **variables):
 def symbols(library):
     listing = subprocess.check_output([os.environ["NM"], "--dynamic", "--defined-only", library], text=True)
     return {line.split()[-1] for line in listing.splitlines()}
+
+
+def working_functions():
+    return set(re.findall(r"`(cu\w+)`", MANUAL.read_text().partition("### Working")[2].partition("###")[0]))
 
 
 class Groups(unittest.TestCase):
@@ -68,8 +89,10 @@ class Groups(unittest.TestCase):
     def test_kernels_and_the_host_print_in_order(self):
         self.assertIn("".join(f"kernel says {i}\nhost says {i}\n" for i in range(4)), self.passing("printf").stdout)
 
-    def test_an_unsupported_function_is_named_once(self):
-        self.assertEqual(self.passing("amd").stderr.count("cuMulticastCreate"), 1)
+    def test_launching_one_kernel_of_a_thousand_compiles_one(self):
+        with tempfile.TemporaryDirectory() as folder:
+            self.passing("many-kernels", CUVEE_DUMP_DIR=folder, CUDA_CACHE_DISABLE=1)
+            self.assertEqual(len(list(Path(folder).rglob("*.s"))), 1)
 
     def test_eager_loading_compiles_every_kernel(self):
         self.passing("modules", CUDA_MODULE_LOADING="EAGER")
@@ -90,6 +113,17 @@ class Manual(unittest.TestCase):
                 [sys.executable, generator, "--include", os.environ["CUDA_INCLUDE"], "--manual", page, *api], check=True
             )
             self.assertEqual(MANUAL.read_text(), page.read_text(), "run ./dev build driver-api-manual")
+
+    def test_only_allowed_functions_are_unsupported_and_each_says_so_once(self):
+        rows = re.findall(r"^\| (.*) \| (`.*`) \|$", MANUAL.read_text().partition("### Unsupported")[2], re.M)
+        listed = {name for _, names in rows for name in re.findall(r"\w+", names)}
+        exported = symbols(BUILD / "libcuda.so.1")
+        names = sorted(name for name in exported if re.sub(r"_pt..$", "", name) in listed)
+        names += [name for name in exported if "_v" in name and name.partition("_")[0] in listed - working_functions()]
+        result = run([sys.executable, "-c", CALL_EACH_TWICE, BUILD / "libcuda.so.1", *names])
+        self.assertEqual(result.stdout, "{801}\n", result)
+        self.assertEqual(sorted(re.findall(r"called (\w+), which", result.stderr)), sorted(names))
+        self.assertEqual([row for row in rows if row[0] not in ALLOWED_REASONS], [])
 
     def test_every_implemented_function_is_called_by_a_test(self):
         header = (BUILD / "src/libcuda-impl/entry_points.h").read_text()

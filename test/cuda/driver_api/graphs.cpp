@@ -1,48 +1,7 @@
 
-#include "harness.h"
+#include "graphs.h"
 
 namespace {
-
-using Nodes = std::vector<CUgraphNode>;
-
-CUgraph new_graph() {
-  CUgraph graph = nullptr;
-  REQUIRE_OK(cuGraphCreate(&graph, 0));
-  return graph;
-}
-
-CUgraphExec instantiate(CUgraph graph, unsigned long long flags = 0) {
-  CUgraphExec exec = nullptr;
-  REQUIRE_OK(cuGraphInstantiate(&exec, graph, flags));
-  return exec;
-}
-
-// The parameters of a node that appends a digit to a number.
-template <class Description = CUDA_KERNEL_NODE_PARAMS>
-struct Append {
-  Append(void* to, int value) : number(to), digit(value) {}
-  Append(const Append&) = delete;
-  operator const Description*() const { return &description; }
-
-  void* number;
-  int digit;
-  void* pointers[2] = {&number, &digit};
-  Description description{kernel("append_digit"), 1, 1, 1, 1, 1, 1, 0, pointers};
-};
-
-CUgraphNode add_append(CUgraph graph, const Nodes& after, int* number, int digit) {
-  CUgraphNode node = nullptr;
-  REQUIRE_OK(cuGraphAddKernelNode(&node, graph, after.data(), after.size(), Append(number, digit)));
-  return node;
-}
-
-// Runs a graph that builds a number from zero.
-int result_of(CUgraphExec exec, int* number) {
-  *number = 0;
-  CHECK_OK(cuGraphLaunch(exec, nullptr));
-  CHECK_OK(cuStreamSynchronize(nullptr));
-  return *number;
-}
 
 Nodes nodes_of(CUgraph graph) {
   size_t count = 0;
@@ -212,6 +171,37 @@ TEST("graphs", "children and clones are copies, and an update needs the same sha
   CHECK_STATUS(OLD(cuGraphExecUpdate, 10020)(exec, graph, &info.errorNode, &info.result),
                CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
   CHECK(info.result == CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED && result_of(exec, number) == 52);
+}
+
+TEST("graphs", "a child that is moved keeps its handles and its allocation, and belongs to its parent") {
+  int* number = pinned_int();
+  CUgraph parent = new_graph(), child = new_graph(), owned = nullptr;
+  CUDA_MEM_ALLOC_NODE_PARAMS request{{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE}}, nullptr, 0, 4};
+  CUgraphNode allocation = nullptr, release = nullptr, node = nullptr;
+  REQUIRE_OK(cuGraphAddMemAllocNode(&allocation, child, nullptr, 0, &request));
+  CUgraphNode append = add_append(child, {allocation}, number, 1);
+  REQUIRE_OK(cuGraphAddMemFreeNode(&release, child, &append, 1, request.dptr));
+  CUgraphNodeParams any{CU_GRAPH_NODE_TYPE_GRAPH};
+  any.graph = {child, CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE};
+  CHECK(cuGraphAddNode(&node, child, nullptr, nullptr, 0, &any) != CUDA_SUCCESS);
+  REQUIRE_OK(cuGraphAddNode(&node, parent, nullptr, nullptr, 0, &any));
+  CHECK(cuGraphChildGraphNodeGetGraph(node, &owned) == CUDA_SUCCESS && owned == child);
+  CUgraphExec exec = nullptr;
+  CHECK(cuGraphDestroy(child) != CUDA_SUCCESS && cuGraphInstantiate(&exec, child, 0) != CUDA_SUCCESS);
+  CHECK_OK(cuGraphKernelNodeSetParams(append, Append(number, 2)));
+  CHECK(result_of(instantiate(parent), number) == 2);
+  CHECK(cuGraphInstantiate(&exec, parent, 0) != CUDA_SUCCESS);
+}
+
+TEST("graphs", "an update cannot make a kernel cooperative") {
+  CUgraph graph = new_graph();
+  CUgraphNode node = add_append(graph, {}, pinned_int(), 1);
+  CUgraphExec exec = instantiate(graph);
+  const CUkernelNodeAttrValue yes{.cooperative = 1};
+  CHECK_OK(cuGraphKernelNodeSetAttribute(node, CU_KERNEL_NODE_ATTRIBUTE_COOPERATIVE, &yes));
+  CUgraphExecUpdateResultInfo info{};
+  CHECK_STATUS(cuGraphExecUpdate(exec, graph, &info), CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+  CHECK(info.errorNode == node);
 }
 
 TEST("graphs", "event and memory-operation nodes order a graph with other streams") {

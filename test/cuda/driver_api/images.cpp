@@ -124,6 +124,21 @@ TEST("images", "an object tells what it was made from, until it is destroyed") {
   CHECK_OK(cuSurfObjectDestroy(surface));
 }
 
+TEST("images", "linear memory is as wide as the device says, and only a cube can be seamless") {
+  size_t width = 0;
+  CHECK_OK(cuDeviceGetTexture1DLinearMaxWidth(&width, CU_AD_FORMAT_FLOAT, 4, 0));
+  CHECK(width >= 1 << 27);
+  CHECK_STATUS(cuDeviceGetTexture1DLinearMaxWidth(&width, CU_AD_FORMAT_FLOAT, 3, 0), CUDA_ERROR_INVALID_VALUE);
+  CUDA_RESOURCE_DESC resource{CU_RESOURCE_TYPE_LINEAR,
+                              {.linear = {allocate(16), CU_AD_FORMAT_FLOAT, 4, 16 * (width + 1)}}};
+  CUDA_TEXTURE_DESC sampler{};
+  CUtexObject texture = 0;
+  CHECK_STATUS(cuTexObjectCreate(&texture, &resource, &sampler, nullptr), CUDA_ERROR_INVALID_VALUE);
+  resource = resource_of(new_array(4, 4));
+  sampler.flags = CU_TRSF_SEAMLESS_CUBEMAP;
+  CHECK_STATUS(cuTexObjectCreate(&texture, &resource, &sampler, nullptr), CUDA_ERROR_INVALID_VALUE);
+}
+
 TEST("images", "kernels read a texture reference as it was at their launch, and write to a surface reference") {
   CUmodule module = nullptr;
   REQUIRE_OK(cuModuleLoadData(&module, R"(.version 7.0
@@ -164,6 +179,7 @@ TEST("images", "kernels read a texture reference as it was at their launch, and 
 
   const CUDA_ARRAY_DESCRIPTOR plane{4, 1, CU_AD_FORMAT_FLOAT, 1};
   CHECK_OK(cuTexRefSetAddress2D(source, &plane, memory, 512));
+  CHECK_OK(cuParamSetTexRef(copy, CU_PARAM_TR_DEFAULT, source));
   CHECK_OK(launch(copy, {}, nullptr, 1.25F, 0));
   CHECK_OK(cuTexRefSetFilterMode(source, CU_TR_FILTER_MODE_LINEAR));
   CHECK_OK(launch(copy, {}, nullptr, 1.25F, 4));

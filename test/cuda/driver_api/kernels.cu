@@ -35,6 +35,14 @@ __global__ void add(int* values, int amount, int count) {
 
 __global__ void mix(unsigned* to, const unsigned* a, const unsigned* b) { *to = *a * 3 + *b + 1; }
 
+__global__ void set_condition(cudaGraphConditionalHandle condition, const int* value) {
+  cudaGraphSetConditional(condition, *value);
+}
+
+__global__ void count_down(cudaGraphConditionalHandle condition, int* rounds) {
+  cudaGraphSetConditional(condition, --*rounds > 0);
+}
+
 // Runs until the host lets it end.
 __global__ void wait_for(volatile int* gate) {
   while (*gate == 0) __nanosleep(1000);

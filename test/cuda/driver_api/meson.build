@@ -6,6 +6,17 @@ driver_api_images = [
     command: [nvcc_command, '--fatbin', '-arch=compute_86'],
   ),
 ]
+linked_object = custom_target(
+  input: 'linked.cu',
+  output: 'linked.o',
+  depfile: 'linked.d',
+  command: [nvcc_command, '--device-c'],
+)
+driver_api_images += custom_target(
+  input: linked_object,
+  output: 'linked.a',
+  command: [nvcc, '--lib', '@INPUT@', '-o', '@OUTPUT@'],
+)
 foreach gpu : ['gfx1030', 'gfx1100']
   driver_api_images += custom_target(
     input: 'native.hip',
@@ -22,7 +33,9 @@ driver_api = executable(
   'driver_api',
   'allocators.cpp',
   'array_memory.cpp',
+  'conditional_nodes.cpp',
   'contexts.cpp',
+  'error_log.cpp',
   'failures.cpp',
   'graphs.cpp',
   'harness.cpp',
@@ -32,6 +45,7 @@ driver_api = executable(
   'many_streams.cpp',
   'memory.cpp',
   'modules.cpp',
+  'old_calls.cpp',
   'streams.cpp',
   'threads.cpp',
   cpp_args: '-DBUILT_FILES="@0@"'.format(meson.current_build_dir()),

@@ -6,6 +6,8 @@
 
 namespace {
 
+const std::string kHead = ".version 7.0\n.target sm_70\n.address_size 64\n";
+
 int attribute_of(CUfunction function, CUfunction_attribute attribute) {
   int value = -2;
   CHECK_OK(cuFuncGetAttribute(&value, attribute, function));
@@ -64,6 +66,50 @@ TEST("modules", "launching one kernel loads no other") {
   CHECK_OK(cuFuncLoad(kernel("bounded")));
 }
 
+TEST("many-kernels", "one kernel of a thousand is launched") {
+  std::string ptx = kHead;
+  for (int index = 0; index < 1000; ++index) {
+    const std::string number = std::to_string(index);
+    ptx += ".entry k" + number + "(.param .u64 to) { .reg .b64 %to; ld.param.u64 %to, [to]; st.u32 [%to], " + number +
+           "; }\n";
+  }
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  int* number = pinned_int();
+  REQUIRE_OK(cuModuleLoadData(&module, ptx.c_str()));
+  REQUIRE_OK(cuModuleGetFunction(&function, module, "k777"));
+  CHECK_OK(launch(function, {}, nullptr, number));
+  CHECK(cuCtxSynchronize() == CUDA_SUCCESS && *number == 777);
+}
+
+TEST("modules", "a load and a link fill in the info log and the time") {
+  std::string ptx = kHead + ".visible .entry chatty() { ret; }";
+  char info[2000] = "";
+  CUjit_option options[] = {CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, CU_JIT_LOG_VERBOSE,
+                            CU_JIT_WALL_TIME};
+  const auto check_log = [&](auto load) {
+    void* values[] = {info, (void*)sizeof info, (void*)1, (void*)-1};
+    load(values);
+    float milliseconds = -1;
+    std::memcpy(&milliseconds, static_cast<void*>(&values[3]), sizeof milliseconds);
+    CHECK(std::strstr(info, "chatty") != nullptr && address_of(values[1]) - std::strlen(info) <= 1 &&
+          milliseconds >= 0);
+    info[0] = '\0';
+  };
+  check_log([&](void** values) {
+    CUmodule module = nullptr;
+    CHECK_OK(cuModuleLoadDataEx(&module, ptx.c_str(), 4, options, values));
+  });
+  check_log([&](void** values) {
+    CUlinkState link = nullptr;
+    void* output = nullptr;
+    REQUIRE_OK(cuLinkCreate(4, options, values, &link));
+    CHECK_OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "chat", 0, nullptr, nullptr));
+    CHECK_OK(cuLinkComplete(link, &output, nullptr));
+    CHECK_OK(cuLinkDestroy(link));
+  });
+}
+
 TEST("modules", "a library's kernel runs in each context, with that context's variables") {
   CUlibrary library = nullptr, owner = nullptr;
   REQUIRE_OK(
@@ -74,6 +120,8 @@ TEST("modules", "a library's kernel runs in each context, with that context's va
   CHECK(owner == library);
   CUdeviceptr managed = 0, counter = 0;
   CHECK_OK(cuLibraryGetManaged(&managed, nullptr, library, "shared_with_host"));
+  void* unified = nullptr;
+  CHECK_STATUS(cuLibraryGetUnifiedFunction(&unified, library, "missing"), CUDA_ERROR_NOT_FOUND);
   CHECK_STATUS(cuLibraryGetManaged(&counter, nullptr, library, "counter"), CUDA_ERROR_NOT_FOUND);
   for (int i = 0; i < 2; ++i) {
     CUcontext context = nullptr;
@@ -208,6 +256,77 @@ TEST("modules", "occupancy falls with shared memory, and the suggestions agree w
   CHECK(blocks_with(64, shared) == 4 && blocks_with(64, shared + 2048) < 4);
 }
 
+TEST("modules", "a kernel's attributes and occupancy follow what it really uses") {
+  // All 200 values are live at once.
+  std::string ptx = kHead + ".const .b8 table[48]; .entry hungry(.param .u64 at) { .reg .b32 %r<200>; .reg .b64 %at;" +
+                    "ld.param.u64 %at, [at];";
+  for (int index = 0; index < 200; ++index) ptx += "ld.volatile.u32 %r" + std::to_string(index) + ", [%at];";
+  for (int index = 0; index < 200; ++index) ptx += "st.volatile.u32 [%at], %r" + std::to_string(index) + ";";
+  CUmodule module = nullptr;
+  CUfunction hungry = nullptr, modest = kernel("nothing");
+  REQUIRE_OK(cuModuleLoadData(&module, (ptx + "}").c_str()));
+  REQUIRE_OK(cuModuleGetFunction(&hungry, module, "hungry"));
+  const int registers = attribute_of(hungry, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  CHECK(registers + attribute_of(hungry, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES) / 4 >= 200);
+  CHECK(attribute_of(modest, CU_FUNC_ATTRIBUTE_NUM_REGS) < 16 &&
+        attribute_of(modest, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES) == 0);
+  CHECK(attribute_of(hungry, CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES) == 48);
+  CHECK(attribute_of(hungry, CU_FUNC_ATTRIBUTE_PTX_VERSION) == 70);
+  int few = 0, many = 0;
+  CHECK_OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&few, hungry, 128, 0));
+  CHECK_OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&many, modest, 128, 0));
+  CHECK(few > 0 && few < many);
+  CHECK(few * 128 * registers <= device_attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR));
+}
+
+TEST("modules", "PTX for the first GPUs has addresses of 64 bits, a fused mad, and no denormals") {
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  REQUIRE_OK(cuModuleLoadData(&module, R"(.version 1.4
+    .target sm_10, map_f64_to_f32
+    .entry old(.param .u64 to, .param .f32 a, .param .f32 tiny) {
+      .reg .u64 %to; .reg .f32 %f<2>;
+      ld.param.u64 %to, [to]; ld.param.f32 %f0, [a]; ld.param.f32 %f1, [tiny];
+      mad.f32 %f0, %f0, %f0, -16785408.0;
+      add.f32 %f1, %f1, %f1;
+      st.global.v2.f32 [%to], {%f0, %f1};
+    })"));
+  REQUIRE_OK(cuModuleGetFunction(&function, module, "old"));
+  const CUdeviceptr to = allocate(8);
+  std::vector<float> results(2);
+  CHECK_OK(launch(function, {}, nullptr, to, 4097.0F, 1e-40F));
+  CHECK_OK(cuMemcpyDtoH(results.data(), to, 8));
+  CHECK(check::same(results, {1, 0}));
+}
+
+TEST("modules", "the linker takes object files and archives") {
+  std::string caller = kHead + R"(
+    .extern .func (.param .b32 result) triple(.param .b32 value);
+    .visible .entry ask(.param .u64 to) {
+      .reg .b32 %value; .reg .b64 %to;
+      { .param .b32 result; .param .b32 value; st.param.b32 [value], 14; call (result), triple, (value);
+        ld.param.b32 %value, [result]; }
+      ld.param.u64 %to, [to];
+      st.u32 [%to], %value;
+    })";
+  for (const auto& [type, file] : {std::pair{CU_JIT_INPUT_OBJECT, "linked.o"}, {CU_JIT_INPUT_LIBRARY, "linked.a"}}) {
+    CUlinkState link = nullptr;
+    void* output = nullptr;
+    CUmodule module = nullptr;
+    CUfunction ask = nullptr;
+    REQUIRE_OK(cuLinkCreate(0, nullptr, nullptr, &link));
+    CHECK_OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, caller.data(), caller.size() + 1, "caller", 0, nullptr, nullptr));
+    CHECK_OK(cuLinkAddFile(link, type, built_file(file).c_str(), 0, nullptr, nullptr));
+    REQUIRE_OK(cuLinkComplete(link, &output, nullptr));
+    REQUIRE_OK(cuModuleLoadData(&module, output));
+    REQUIRE_OK(cuModuleGetFunction(&ask, module, "ask"));
+    const CUdeviceptr to = device_int();
+    CHECK_OK(launch(ask, {}, nullptr, to));
+    CHECK(read_int(to) == 42);
+    CHECK_OK(cuLinkDestroy(link));
+  }
+}
+
 TEST("modules", "the stack and the heap have the sizes that the limits give them") {
   const CUdeviceptr to = device_int();
   CHECK_OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 16 << 10));
@@ -222,8 +341,7 @@ TEST("modules", "the stack and the heap have the sizes that the limits give them
 }
 
 TEST("modules", "linked PTX loads from the linker's output, which outlives the linker") {
-  const std::string head = ".version 7.0\n.target sm_70\n.address_size 64\n";
-  std::string caller = head + R"(
+  std::string caller = kHead + R"(
     .extern .func (.param .b32 result) answer();
     .visible .entry ask(.param .u64 to) {
       .reg .b32 %value;
@@ -232,7 +350,7 @@ TEST("modules", "linked PTX loads from the linker's output, which outlives the l
       ld.param.u64 %to, [to];
       st.u32 [%to], %value;
     })";
-  std::ofstream("answer.ptx") << head
+  std::ofstream("answer.ptx") << kHead
                               << ".visible .func (.param .b32 result) answer() { st.param.b32 [result], 42; ret; }";
   CUlinkState link = nullptr;
   REQUIRE_OK(cuLinkCreate(0, nullptr, nullptr, &link));
@@ -310,7 +428,16 @@ TEST("amd", "a grid that AQL cannot express is refused, not cut short") {
   CHECK_STATUS(launch(kernel("nothing"), {1 << 22, 1024}, nullptr), CUDA_ERROR_INVALID_VALUE);
 }
 
-TEST("amd", "a function that is not implemented says so") {
-  CUmemGenericAllocationHandle handle = 0;
-  for (int i = 0; i < 2; ++i) CHECK_STATUS(cuMulticastCreate(&handle, nullptr), CUDA_ERROR_NOT_SUPPORTED);
+TEST("amd", "a cluster has one block") {
+  CUfunction function = kernel("use_shared");
+  CUlaunchAttribute size{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value = {.clusterDim = {1, 1, 1}}};
+  const CUlaunchConfig configuration{2, 1, 1, 64, 1, 1, 20000, nullptr, &size, 1};
+  int blocks = 0, clusters = 0;
+  CHECK(cuOccupancyMaxPotentialClusterSize(&blocks, function, &configuration) == CUDA_SUCCESS && blocks == 1);
+  CHECK_OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, 64, 20000));
+  CHECK_OK(cuOccupancyMaxActiveClusters(&clusters, function, &configuration));
+  CHECK(clusters == blocks * device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+  size.value.clusterDim.x = 2;
+  CHECK_STATUS(cuOccupancyMaxActiveClusters(&clusters, function, &configuration), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  CHECK_STATUS(cuLaunchKernelEx(&configuration, kernel("nothing"), nullptr, nullptr), CUDA_ERROR_NOT_SUPPORTED);
 }
