@@ -65,6 +65,7 @@ api_sources = files(
   'api/ipc.cpp',
   'api/jit_options.cpp',
   'api/launch.cpp',
+  'api/layers.cpp',
   'api/link.cpp',
   'api/memory.cpp',
   'api/memory_operations.cpp',

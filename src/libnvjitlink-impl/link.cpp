@@ -24,6 +24,8 @@ bool has_entry(std::string_view fatbinary, fatbin::EntryKind kind) {
 
 Link::Link(const loader::LayeredLibrary& library, std::span<const char* const> options)
     : library_(library), options_(options.begin(), options.end()) {
+  // It would have the result made in several pieces.
+  std::erase_if(options_, [](std::string_view option) { return option.starts_with("-split-compile-extended"); });
   for (const std::string_view option : options_) {
     lto_ |= option == "-lto";
     if (option.starts_with("-arch=")) {

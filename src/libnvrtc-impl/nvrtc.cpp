@@ -68,11 +68,19 @@ nvrtcResult compile(const LayeredLibrary& library, nvrtcProgram program, int cou
   return result == NVRTC_SUCCESS ? keep_cubin(library, program) : result;
 }
 
-}  // namespace
+// Null if the program has none. It has a real one if it was compiled before the layer started.
+std::shared_ptr<Cubin> cubin_of(const LayeredLibrary& library, nvrtcProgram program) {
+  std::size_t real_size = 0;
+  if (!Cubins::find(program) && CUVEE_ORIGINAL(library, nvrtcGetCUBINSize)(program, &real_size) == NVRTC_SUCCESS &&
+      real_size != 0) {
+    keep_cubin(library, program);
+  }
+  return Cubins::find(program);
+}
 
-CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcCompileProgram(const LayeredLibrary& library, nvrtcProgram program, int count,
-                                                        const char* const* options) try {
-  return compile(library, program, count, options);
+template <class Action>
+nvrtcResult guarded(const Action& action) try {
+  return action();
 } catch (const std::bad_alloc&) {
   return NVRTC_ERROR_OUT_OF_MEMORY;
 } catch (const std::exception& error) {
@@ -80,14 +88,24 @@ CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcCompileProgram(const LayeredLibrary& li
   return NVRTC_ERROR_INTERNAL_ERROR;
 }
 
-CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcGetCUBINSize(const LayeredLibrary& library, nvrtcProgram program,
-                                                      std::size_t* size) {
-  const auto cubin = Cubins::find(program);
-  if (!cubin || size == nullptr) return CUVEE_ORIGINAL(library, nvrtcGetCUBINSize)(program, size);
-  *size = cubin->bytes.size();
-  return NVRTC_SUCCESS;
+}  // namespace
+
+CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcCompileProgram(const LayeredLibrary& library, nvrtcProgram program, int count,
+                                                        const char* const* options) {
+  return guarded([&] { return compile(library, program, count, options); });
 }
 
+CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcGetCUBINSize(const LayeredLibrary& library, nvrtcProgram program,
+                                                      std::size_t* size) {
+  return guarded([&] {
+    const auto cubin = cubin_of(library, program);
+    if (!cubin || size == nullptr) return CUVEE_ORIGINAL(library, nvrtcGetCUBINSize)(program, size);
+    *size = cubin->bytes.size();
+    return NVRTC_SUCCESS;
+  });
+}
+
+// A program that was told the size of a real cubin has room for that alone, so none is replaced here.
 CUVEE_REPLACEMENT nvrtcResult cuvee_nvrtcGetCUBIN(const LayeredLibrary& library, nvrtcProgram program, char* bytes) {
   const auto cubin = Cubins::find(program);
   if (!cubin || bytes == nullptr) return CUVEE_ORIGINAL(library, nvrtcGetCUBIN)(program, bytes);

@@ -9,17 +9,13 @@
 
 #include <string_view>
 
+#include "loader/layered_library.h"
 #include "loader/layers.h"
 #include "loader/own_files.h"
 
 using namespace cuvee::loader;
 
 namespace {
-
-std::string_view file_name(std::string_view path) {
-  path.remove_prefix(path.rfind('/') + 1);
-  return path;
-}
 
 // Such as libcuda.so, libcuda.so.1 or libcuda.so.580.65.06.
 bool is_version_of(std::string_view library, std::string_view name) {
@@ -42,11 +38,7 @@ bool is_version_of(std::string_view library, std::string_view name) {
 }
 
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* library, Lmid_t, uintptr_t*) {
-  // A wheel may have renamed it, as in libnvrtc-672ee683.so.11.2.
-  const std::string_view name = file_name(library->l_name);
-  for (const std::string_view layered : {"libnvrtc", "libnvJitLink", "libcublas"}) {
-    if (name.starts_with(layered)) put_layer_over(*library);
-  }
+  if (has_layer(library->l_name)) put_layer_over(*library);
   return 0;
 }
 

@@ -8,6 +8,17 @@
 
 namespace cuvee::loader {
 
+constexpr std::string_view file_name(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path;
+}
+
+// A wheel may have renamed the library, as in libnvrtc-672ee683.so.11.2.
+constexpr bool has_layer(std::string_view path) {
+  const std::string_view name = file_name(path);
+  return name.starts_with("libnvrtc") || name.starts_with("libnvJitLink") || name.starts_with("libcublas");
+}
+
 struct LayeredFunction {
   std::string_view name;
   // The program's calls then go to the layer's cuvee_NAME, which takes a LayeredLibrary before NAME's own parameters.

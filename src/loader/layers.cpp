@@ -70,13 +70,30 @@ std::string_view without_release(std::string_view name) {
 
 }  // namespace
 
-void put_layer_over(const link_map& library) {
+bool is_replaced(std::string_view symbol) {
+  const std::size_t function = index_of(without_release(symbol));
+  return function != kFunctions && kLayeredFunctions[function].is_replaced;
+}
+
+void* stub_for(const link_map& library, std::string_view symbol) {
+  const std::size_t slot = std::ranges::find(owners, &library) - owners.begin();
+  if (slot == kMaxLibraries || !is_replaced(symbol)) return nullptr;
+  const std::size_t function = index_of(without_release(symbol));
+  if (libraries[slot].originals[function] == nullptr) return nullptr;
+  return reinterpret_cast<void*>(kStubs[slot * kFunctions + function]);
+}
+
+bool put_layer_over(const link_map& library) {
   const SymbolTable table(library);
+  const auto is_moved = [&](const Elf64_Sym& symbol) {
+    return is_replaced(table.name(symbol)) && table.is_moved(symbol);
+  };
+  if (std::ranges::any_of(table.symbols(), is_moved)) return false;
   const std::size_t slot = std::ranges::find(owners, nullptr) - owners.begin();
   if (slot == kMaxLibraries || table.symbols().empty()) {
     std::fprintf(stderr, "cuvee: some functions of %s will fail: %s.\n", library.l_name,
                  slot == kMaxLibraries ? "too many such libraries are loaded" : "its symbols cannot be changed");
-    return;
+    return false;
   }
   libraries[slot] = {};
   std::array<const char*, kFunctions> chosen{};
@@ -92,10 +109,9 @@ void put_layer_over(const link_map& library) {
       chosen[function] = text;
       libraries[slot].originals[function] = table.address(symbol);
     }
-    if (kLayeredFunctions[function].is_replaced) {
-      table.set_address(symbol, reinterpret_cast<void*>(kStubs[slot * kFunctions + function]));
-    }
+    if (void* stub = stub_for(library, name)) table.set_address(symbol, stub);
   }
+  return owners[slot] != nullptr;
 }
 
 void forget(const link_map& library) { std::ranges::replace(owners, &library, nullptr); }

@@ -1,6 +1,7 @@
 loader_linked = shared_module(
   'loader-linked',
   'audit.cpp',
+  'late_start.cpp',
   'layers.cpp',
   'own_files.cpp',
   'symbol_table.cpp',

@@ -6,18 +6,10 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "loader/dynamic_section.h"
+
 namespace cuvee::loader {
 namespace {
-
-// glibc has usually added the load address to these entries already.
-template <class T>
-T* dynamic_table(const link_map& library, Elf64_Sxword tag) {
-  for (const Elf64_Dyn* entry = library.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    const Elf64_Addr value = entry->d_un.d_ptr;
-    if (entry->d_tag == tag) return reinterpret_cast<T*>(value < library.l_addr ? value + library.l_addr : value);
-  }
-  return nullptr;
-}
 
 // Only the hash tables tell. In GNU's, the last symbol ends the chain of the highest bucket.
 std::size_t count_symbols(const link_map& library) {
@@ -34,10 +26,10 @@ std::size_t count_symbols(const link_map& library) {
 }
 
 // Of the segment that holds `address`, or 0. A linker puts the headers at a shared library's load address.
-int protection_at(const link_map& library, const void* address) {
-  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(library.l_addr);
-  const std::span segments(reinterpret_cast<const Elf64_Phdr*>(library.l_addr + header->e_phoff), header->e_phnum);
-  const Elf64_Addr offset = reinterpret_cast<Elf64_Addr>(address) - library.l_addr;
+int protection_at(Elf64_Addr base, const void* address) {
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(base);
+  const std::span segments(reinterpret_cast<const Elf64_Phdr*>(base + header->e_phoff), header->e_phnum);
+  const Elf64_Addr offset = reinterpret_cast<Elf64_Addr>(address) - base;
   for (const Elf64_Phdr& segment : segments) {
     if (segment.p_type != PT_LOAD || offset - segment.p_vaddr >= segment.p_memsz) continue;
     return PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
@@ -59,8 +51,12 @@ SymbolTable::SymbolTable(const link_map& library)
   auto* first = dynamic_table<Elf64_Sym>(library, DT_SYMTAB);
   if (base_ == 0 || first == nullptr || names_ == nullptr) return;
   const std::span symbols(first, count_symbols(library));
-  protection_ = protection_at(library, first);
-  if (protection_ != 0 && protect(symbols, PROT_READ | PROT_WRITE)) symbols_ = symbols;
+  protection_ = protection_at(base_, first);
+  if (protection_ != 0 && protect(symbols, protection_ | PROT_WRITE)) symbols_ = symbols;
+}
+
+bool SymbolTable::is_moved(const Elf64_Sym& symbol) const {
+  return symbol.st_shndx != SHN_UNDEF && protection_at(base_, address(symbol)) == 0;
 }
 
 SymbolTable::~SymbolTable() {

@@ -23,6 +23,8 @@ class SymbolTable {
   void set_address(Elf64_Sym& symbol, void* address) const {
     symbol.st_value = reinterpret_cast<Elf64_Addr>(address) - base_;
   }
+  // Whether set_address() was used on it, by any copy of this code.
+  bool is_moved(const Elf64_Sym& symbol) const;
 
  private:
   Elf64_Addr base_;

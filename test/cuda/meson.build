@@ -106,14 +106,16 @@ runtime_compilation = custom_target(
   depfile: 'runtime_compilation.d',
   command: [nvcc_command, '--cudart=none', '-lcuda', '-lnvrtc', '-lnvJitLink'],
 )
-test(
-  'runtime_compilation',
-  python,
-  args: [cuda_runner, '--gpu', 'gfx1100', '--cuvee-run', runtime_compilation],
-  depends: [products, runtime_compilation_inputs],
-  suite: 'cuda',
-  timeout: 1000,
-)
+foreach way, flags : {'cuvee run': ['--cuvee-run'], 'the library path alone': []}
+  test(
+    f'runtime_compilation with @way@',
+    python,
+    args: [cuda_runner, '--gpu', 'gfx1100', flags, runtime_compilation],
+    depends: [products, runtime_compilation_inputs],
+    suite: 'cuda',
+    timeout: 1000,
+  )
+endforeach
 
 test(
   'scenarios',

@@ -198,7 +198,7 @@ void every_mix_of_inputs_links() {
   CHECK(computes(linked({}, kernels[0], libraries[0])));
   CHECK(computes(linked({"-lto"}, kernels[0], libraries[1])));
   CHECK(computes(linked({"-lto"}, kernels[1], libraries[0])));
-  CHECK(computes(linked({"-lto"}, kernels[1], libraries[1])));
+  CHECK(computes(linked({"-lto", "-split-compile-extended=2"}, kernels[1], libraries[1])));
 
   the_driver_links_cubins(kernel.cubin(), library.cubin());
   files_are_linked(kernels[0], kernels[1]);

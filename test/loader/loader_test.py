@@ -29,9 +29,10 @@ OPENER = """
       printf("%d", version);
     }"""
 
-# It gives the option that it was compiled with as its PTX, and makes no cubin.
+# It gives the option that it was compiled with as its PTX, and a cubin for sm_50.
 OTHER_NVRTC = r"""
     #include <stdio.h>
+    #include <string.h>
     static char ptx[99];
     int nvrtcCompileProgram(void* program, int count, char** options) {
       sprintf(ptx, ".version 7.0\n.target sm_50\n// %s %s\n", NAME, options[0]);
@@ -39,7 +40,26 @@ OTHER_NVRTC = r"""
     }
     int nvrtcGetPTXSize(void* program, size_t* size) { *size = sizeof ptx; return 0; }
     int nvrtcGetPTX(void* program, char* text) { sprintf(text, "%s", ptx); return 0; }
-    int nvrtcGetCUBIN(void* program, char* bytes) { return 0; }"""
+    int nvrtcGetCUBINSize(void* program, size_t* size) { *size = strstr(ptx, "=sm_") ? 9 : 0; return 0; }
+    int nvrtcGetCUBIN(void* program, char* bytes) { strcpy(bytes, "// real\n"); return 0; }"""
+# It opens the driver only after it has compiled, as the CUDA runtime may.
+LATE_DRIVER = """
+    #define _GNU_SOURCE
+    #include <dlfcn.h>
+    #include <stdio.h>
+    #include <string.h>
+    int nvrtcCompileProgram(void*, int, char**), nvrtcGetCUBINSize(void*, size_t*), nvrtcGetCUBIN(void*, char*);
+    int (*kept)(void*, char*) = nvrtcGetCUBIN;
+    int main(void) {
+      char cubin[999] = "", *option = "-arch=sm_50";
+      for (size_t size, round = 0; round < 2; ++round) {
+        nvrtcCompileProgram(cubin, 1, &option);
+        dlopen("libcuda.so.1", RTLD_NOW);
+        nvrtcGetCUBINSize(cubin, &size);
+        kept(cubin, cubin);
+        printf("%s", (char*)memmem(cubin, size, "// ", 3) + 3);
+      }
+    }"""
 ASK_FOR_CUBIN = """
     #define _GNU_SOURCE
     #include <dlfcn.h>
@@ -125,6 +145,15 @@ class Loader(unittest.TestCase):
         # More often than there is room for libraries at once.
         printed = self.on_cuvee(self.build("asker", ASK_FOR_CUBIN, first), *[second] * 10, first)
         self.assertEqual(printed.splitlines(), [f"{n} -arch=compute_50" for n in ["first", *["second"] * 10, "first"]])
+
+    def test_the_library_path_alone_starts_the_layer_when_the_driver_is_loaded(self):
+        nvrtc = self.library("libnvrtc.so.13", OTHER_NVRTC, '-DNAME="linked"')
+        for binding in ("now", "lazy"):
+            program = self.build("late", LATE_DRIVER, nvrtc, "-pie", "-fPIE", f"-Wl,-z,relro,-z,{binding}")
+            self.assertEqual(
+                self.output(program, LD_LIBRARY_PATH=BUILD), "linked -arch=sm_50\nlinked -arch=compute_50\n"
+            )
+            self.assertEqual(self.on_cuvee(program), "linked -arch=compute_50\n" * 2)
 
     def test_a_run_within_a_run_hooks_once_and_keeps_other_settings(self):
         show = ["/bin/sh", "-c", 'echo "$LD_AUDIT $GLIBC_TUNABLES"']
