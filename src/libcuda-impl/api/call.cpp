@@ -58,7 +58,8 @@ void report(const char* name, std::initializer_list<Traced> arguments, CUresult 
   const auto known = std::ranges::find(error_names(), result, &ErrorName::result);
   const std::string line = cuvee::format("{}({}) = {}", name, list, known != error_names().end() ? known->name : "?");
   log::trace("{}", line);
-  if (failed && result != CUDA_ERROR_NOT_READY) driver::error_log::record(line);
+  // The runtime probes through its export tables, which is no failure of the program's.
+  if (failed && result != CUDA_ERROR_NOT_READY && line.starts_with("cu")) driver::error_log::record(line);
 }
 
 CUresult admit(Mode mode) {

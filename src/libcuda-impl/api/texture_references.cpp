@@ -62,13 +62,14 @@ void cuTexRefDestroy(CUtexref handle) {
   reference->retire();
 }
 
+// The manual demands the flag, but NVIDIA's own runtime leaves it out.
 void cuTexRefSetArray(CUtexref reference, CUarray array, unsigned flags) {
-  require(flags == CU_TRSA_OVERRIDE_FORMAT);
+  require(flags <= CU_TRSA_OVERRIDE_FORMAT);
   bind_array(*reference_from(reference), array);
 }
 
 void cuTexRefSetMipmappedArray(CUtexref reference, CUmipmappedArray array, unsigned flags) {
-  require(flags == CU_TRSA_OVERRIDE_FORMAT);
+  require(flags <= CU_TRSA_OVERRIDE_FORMAT);
   bind(*reference_from(reference), {CU_RESOURCE_TYPE_MIPMAPPED_ARRAY, {.mipmap = {array}}},
        MipmappedArray::get(array)->levels().front()->format());
 }

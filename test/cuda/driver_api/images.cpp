@@ -198,7 +198,7 @@ TEST("images", "a texture reference keeps each property") {
   REQUIRE_OK(cuTexRefCreate(&texture));
   CUarray array = new_array(4, 4), got_array = nullptr;
   CHECK_STATUS(cuTexRefGetArray(&got_array, texture), CUDA_ERROR_INVALID_VALUE);
-  CHECK_OK(cuTexRefSetArray(texture, array, CU_TRSA_OVERRIDE_FORMAT));
+  CHECK_OK(cuTexRefSetArray(texture, array, 0));
   CHECK(cuTexRefGetArray(&got_array, texture) == CUDA_SUCCESS && got_array == array);
   CUarray_format format = CU_AD_FORMAT_HALF;
   int number = 0;
