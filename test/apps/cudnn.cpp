@@ -1,5 +1,5 @@
 // /// app
-// conda_alone = ["cudnn", "libcudnn", "libcudnn-dev", "libcublas=13.1.0"]
+// conda = ["libcudnn=9.20.0", "libcudnn-dev=9.20.0", "cuda-version=13.0"]
 // nvcc = ["-lcudnn"]
 // kernels = ["softmax", "pooling", "conv"]
 // ///

@@ -1,5 +1,5 @@
 // /// app
-// conda_alone = ["nccl"]
+// conda = ["nccl=2.29.3", "cuda-version=13.0"]
 // nvcc = ["-lnccl"]
 // kernels = ["nccl|Reduce"]
 // ///
