@@ -35,14 +35,14 @@ void cuArrayCreate(CUarray* array, const CUDA_ARRAY_DESCRIPTOR_v1* shape) {
 }
 
 void cuArray3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR_v1* shape, CUarray array) {
-  CUDA_ARRAY3D_DESCRIPTOR wide{};
+  CUDA_ARRAY3D_DESCRIPTOR wide;
   api::cuArray3DGetDescriptor_v2(&wide, array);
   out(shape) = {saturated(wide.Width), saturated(wide.Height), saturated(wide.Depth),
                 wide.Format,           wide.NumChannels,       wide.Flags};
 }
 
 void cuArrayGetDescriptor(CUDA_ARRAY_DESCRIPTOR_v1* shape, CUarray array) {
-  CUDA_ARRAY_DESCRIPTOR wide{};
+  CUDA_ARRAY_DESCRIPTOR wide;
   api::cuArrayGetDescriptor_v2(&wide, array);
   out(shape) = {saturated(wide.Width), saturated(wide.Height), wide.Format, wide.NumChannels};
 }

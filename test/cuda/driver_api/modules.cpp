@@ -70,8 +70,8 @@ TEST("many-kernels", "one kernel of a thousand is launched") {
   std::string ptx = kHead;
   for (int index = 0; index < 1000; ++index) {
     const std::string number = std::to_string(index);
-    ptx += ".entry k" + number + "(.param .u64 to) { .reg .b64 %to; ld.param.u64 %to, [to]; st.u32 [%to], " + number +
-           "; }\n";
+    ptx.append(".entry k").append(number).append("(.param .u64 to) { .reg .b64 %to; ld.param.u64 %to, [to];");
+    ptx.append("st.u32 [%to], ").append(number).append("; }\n");
   }
   CUmodule module = nullptr;
   CUfunction function = nullptr;
