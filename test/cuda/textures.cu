@@ -188,9 +188,8 @@ void compressed_blocks_are_decoded() {
     return texture;
   };
   const auto reads = [](cudaTextureObject_t texture, Lookup lookup, const std::vector<float>& expected, double error) {
-    std::vector<float3> places;
-    for (std::size_t index = 0; index < expected.size(); ++index)
-      places.push_back({4.5F + index % 4, 4.5F + index / 4});
+    std::vector<float3> places(expected.size());
+    for (std::size_t index = 0; index < places.size(); ++index) places[index] = {4.5F + index % 4, 4.5F + (index >> 2)};
     return gives(texture, lookup, places, expected, error);
   };
   // Hardware may blend the ends less exactly than the formula does.

@@ -90,7 +90,7 @@ PictureFormat any_format() { return coin() ? any_format(kReal) : any_format(coin
 
 CUDA_ARRAY3D_DESCRIPTOR shape_of(Mod geometry, std::size_t width, std::size_t height, unsigned flags = 0) {
   const auto shape = [&](std::size_t rows, std::size_t depth, unsigned more) {
-    return CUDA_ARRAY3D_DESCRIPTOR{.Width = width, .Height = rows, .Depth = depth, .Flags = flags | more};
+    return CUDA_ARRAY3D_DESCRIPTOR{width, rows, depth, CU_AD_FORMAT_FLOAT, 1, flags | more};
   };
   switch (geometry) {
     case Mod::geom_1d: return shape(0, 0, 0);
@@ -384,7 +384,9 @@ void run(std::span<const Case> cases) {
     for (std::size_t index = 0; index < cases.size(); ++index) {
       const Case& test = cases[index];
       INFO("on " << gpu << ", with format " << test.before.format.format << ": " << test.ptx);
-      CHECK(first_fault(test, std::span(slots).subspan(index * kThreads, kThreads), objects[index]) == "");
+      const std::string fault = first_fault(test, std::span(slots).subspan(index * kThreads, kThreads), objects[index]);
+      INFO(fault);
+      CHECK(fault.empty());
     }
   }
 }

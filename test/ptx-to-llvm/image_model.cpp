@@ -56,8 +56,10 @@ double eight_bits(double weight) { return std::nearbyint(weight * 256) / 256; }
 CUDA_MEMCPY3D copy_of(const Picture& picture, int level) {
   const auto [width, height, depth] = picture.levels[level].size;
   const std::size_t pitch = width * picture.texel_bytes(), rows = height;
-  return {.srcPitch = pitch,
+  return {.srcMemoryType = CU_MEMORYTYPE_HOST,
+          .srcPitch = pitch,
           .srcHeight = rows,
+          .dstMemoryType = CU_MEMORYTYPE_HOST,
           .dstPitch = pitch,
           .dstHeight = rows,
           .WidthInBytes = pitch,
@@ -231,7 +233,6 @@ PictureObject::PictureObject(const Picture& picture) : picture_(picture) {
   for (int level = static_cast<int>(picture.levels.size()) - 1; level >= 0; --level) {
     if (levels_ != nullptr) DRIVER(cuMipmappedArrayGetLevel, &array_, levels_, level);
     CUDA_MEMCPY3D copy = copy_of(picture, level);
-    copy.srcMemoryType = CU_MEMORYTYPE_HOST;
     copy.srcHost = picture.levels[level].bytes.data();
     copy.dstMemoryType = CU_MEMORYTYPE_ARRAY;
     copy.dstArray = array_;
@@ -259,7 +260,6 @@ std::vector<std::uint8_t> PictureObject::read() const {
   CUDA_MEMCPY3D copy = copy_of(picture_, 0);
   copy.srcMemoryType = CU_MEMORYTYPE_ARRAY;
   copy.srcArray = array_;
-  copy.dstMemoryType = CU_MEMORYTYPE_HOST;
   copy.dstHost = bytes.data();
   DRIVER(cuMemcpy3D, &copy);
   return bytes;
