@@ -54,12 +54,16 @@ std::string example_instruction(const Form& form, bool with_optional_operands) {
   return text + ";";
 }
 
-std::string example_module(std::string_view statements, std::string_view target) {
+std::string example_kernel(std::string_view name, std::string_view statements) {
   return cuvee::format(
-      ".version 9.0\n.target {}\n.address_size 64\n.func callee() {{ ret; }}\n"
-      ".entry example() {{ .reg .pred pred_<8>; .reg .b8 b8_<8>; .reg .b16 b16_<8>; .reg .b32 b32_<8>; "
+      ".entry {}() {{ .reg .pred pred_<8>; .reg .b8 b8_<8>; .reg .b16 b16_<8>; .reg .b32 b32_<8>; "
       ".reg .b64 b64_<8>; .reg .b128 b128_<8>; targets: .branchtargets end;\n{}\nend: ret;\n}}\n",
-      target, statements);
+      name, statements);
+}
+
+std::string example_module(std::string_view statements, std::string_view target) {
+  return cuvee::format(".version 9.0\n.target {}\n.address_size 64\n{}{}", target, kExampleCallee,
+                       example_kernel("example", statements));
 }
 
 }  // namespace cuvee::ptx

@@ -11,7 +11,11 @@ namespace cuvee::ptx {
 // One line, with its semicolon.
 std::string example_instruction(const Form& form, bool with_optional_operands);
 
-// A module whose kernel `example` declares what the examples use. `statements` start on line kFirstExampleLine.
+// A kernel that declares what the examples use, for a module that has kExampleCallee.
+std::string example_kernel(std::string_view name, std::string_view statements);
+constexpr std::string_view kExampleCallee = ".func callee() { ret; }\n";
+
+// A module with one such kernel, `example`. `statements` start on line kFirstExampleLine.
 std::string example_module(std::string_view statements, std::string_view target);
 constexpr unsigned kFirstExampleLine = 6;
 

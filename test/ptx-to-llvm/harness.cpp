@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "ptx-to-llvm/driver_calls.h"
+#include "ptx-to-llvm/ledger.h"
 #include "support/files.h"
 #include "support/format.h"
 
@@ -87,7 +88,8 @@ std::string module_text(std::string_view body) {
   return cuvee::format(".version 9.0\n.target sm_120a\n.address_size 64\n{}\n", body);
 }
 
-Program::Program(std::string_view gpu, const std::string& ptx) : context_(context_of(gpu)) {
+Program::Program(std::string_view gpu, const std::string& ptx)
+    : gpu_(*std::ranges::find(kGpus, gpu)), module_ptx_(ptx), context_(context_of(gpu)) {
   CUmodule module = nullptr;
   DRIVER(cuCtxSetCurrent, static_cast<CUcontext>(context_));
   DRIVER(cuModuleLoadData, &module, ptx.c_str());
@@ -118,6 +120,7 @@ void Program::run(const std::string& kernel, const Launch& launch, std::initiali
   DRIVER(cuLaunchKernel, function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes, nullptr,
          parameters.data(), nullptr);
   DRIVER(cuStreamSynchronize, nullptr);
+  note_run(gpu_, module_ptx_, kernel);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Argument& argument = arguments.begin()[i];
     if (argument.destination) DRIVER(cuMemcpyDtoH, argument.destination, copies[i].address, argument.size);

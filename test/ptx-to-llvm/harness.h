@@ -15,6 +15,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "ptx-parser/module.h"
+
 namespace cuvee::test {
 
 inline constexpr std::array<std::string_view, 2> kGpus = {"gfx1030", "gfx1100"};
@@ -64,6 +66,8 @@ class Program {
   void run(const std::string& kernel, const Launch& launch, std::initializer_list<Argument> arguments) const;
 
  private:
+  std::string_view gpu_;
+  ptx::Module module_ptx_;
   void* context_;
   void* module_ = nullptr;
 };

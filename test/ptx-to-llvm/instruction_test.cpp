@@ -8,8 +8,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <set>
 
+#include "ptx-parser/example.h"
 #include "ptx-to-llvm/check_cases.h"
 #include "support/format.h"
 
@@ -123,20 +123,6 @@ TEST_CASE("a directed fma with a constant addend rounds once", "[constants]") {
   check_texts(texts);
 }
 
-TEST_CASE("no form of a tested opcode lies outside the tested families") {
-  const auto is_tested = [](const ptx::FormRow& row) {
-    return std::ranges::count(kFamilies, row.family, &Family::name) > 0;
-  };
-  std::set<Opcode> opcodes;
-  for (const ptx::FormRow& row : ptx::form_table()) {
-    if (is_tested(row)) opcodes.insert(row.opcode);
-  }
-  for (const ptx::FormRow& row : ptx::form_table()) {
-    INFO(row.syntax);
-    CHECK(is_tested(row) == opcodes.contains(row.opcode));
-  }
-}
-
 TEST_CASE("each arithmetic form that does not run is refused by name", "[refused]") {
   std::string kernels;
   std::vector<std::string> messages;
@@ -144,15 +130,7 @@ TEST_CASE("each arithmetic form that does not run is refused by name", "[refused
     if (row.family != kHalf.name && row.family != kConvert.name) continue;
     for (const ptx::Form& form : ptx::enumerate_forms(row)) {
       if (refusal_of(form).empty()) continue;
-      std::string operands;
-      for (const ptx::OperandRule& rule : form.operands) {
-        if (rule.shape == ptx::OperandRule::Shape::absent) continue;
-        const std::string name = cuvee::format("%b{}", ptx::bit_size(rule.type));
-        operands +=
-            (operands.empty() ? " " : ", ") + (rule.count ? cuvee::format("{{{0}, {0}, {0}, {0}}}", name) : name);
-      }
-      kernels += cuvee::format(".entry k{}() {{ .reg .b16 %b16; .reg .b32 %b32; {}{}; }}\n", messages.size(),
-                               form.spelling, operands);
+      kernels += ptx::example_kernel(cuvee::format("k{}", messages.size()), ptx::example_instruction(form, false));
       messages.push_back(cuvee::format("cannot translate {}: {}", form.spelling, refusal_of(form)));
     }
   }

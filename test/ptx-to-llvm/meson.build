@@ -24,6 +24,12 @@ instruction_test = executable(
   'image_forms_test.cpp',
   'image_model.cpp',
   'instruction_test.cpp',
+  'ledger.cpp',
+  'main.cpp',
+  'matrix/batch.cpp',
+  'matrix/memory_test.cpp',
+  'matrix/mma_test.cpp',
+  'matrix/reference.cpp',
   'memory_forms_test.cpp',
   'register_test.cpp',
   'selection_test.cpp',
@@ -36,21 +42,6 @@ instruction_test = executable(
   link_with: instruction_references_lib,
   override_options: test_options,
   build_by_default: false,
-  dependencies: [support_dep, ptx_parser_dep, cuda_headers, catch_dep, dl_dep],
+  dependencies: [support_dep, ptx_example_dep, cuda_headers, catch_dep, dl_dep],
 )
-test('instructions', instruction_test, depends: products, timeout: 1500)
-
-matrix_test = executable(
-  'matrix_test',
-  'harness.cpp',
-  'matrix/batch.cpp',
-  'matrix/memory_test.cpp',
-  'matrix/mma_test.cpp',
-  'matrix/reference.cpp',
-  cpp_pch: '../pch/catch.h',
-  include_directories: test_include,
-  override_options: test_options,
-  build_by_default: false,
-  dependencies: [ptx_parser_dep, cuda_headers, catch_dep, dl_dep],
-)
-test('matrix instructions', matrix_test, depends: products, timeout: 900)
+test('instructions', instruction_test, depends: products, timeout: 2000, priority: 1)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <random>
 
+#include "ptx-parser/example.h"
 #include "ptx-to-llvm/harness.h"
 #include "support/format.h"
 
@@ -86,27 +87,8 @@ void run(std::span<const Named> snippets) {
   }
 }
 
-// The form with operands of the right kinds.
-std::string any_use(const ptx::Form& form) {
-  std::string text = form.spelling;
-  const char* separator = " ";
-  for (const ptx::OperandRule& rule : form.operands) {
-    if (rule.shape == ptx::OperandRule::Shape::absent) continue;
-    text += std::exchange(separator, ", ");
-    if (rule.shape == ptx::OperandRule::Shape::address) {
-      text += "[%at]";
-    } else if (rule.constant) {
-      text += std::to_string(rule.values.empty() ? 0 : rule.values[0]);
-    } else {
-      text += registers(std::max(ptx::byte_size(rule.type), 2U), std::max<unsigned>(rule.count, 1));
-    }
-  }
-  return text + ";";
-}
-
 void check_refused(const ptx::Form& form) {
-  const Named use{form.spelling, {any_use(form)}};
-  const Compiled compiled = compile(kGpus[0], kernel_text({&use, 1}));
+  const Compiled compiled = compile(kGpus[0], ptx::example_module(ptx::example_instruction(form, false), "sm_120a"));
   CHECK_FALSE(compiled.succeeded);
   CHECK_THAT(compiled.text, Catch::Matchers::ContainsSubstring("cannot translate " + form.spelling));
 }

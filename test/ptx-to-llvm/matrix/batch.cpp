@@ -6,7 +6,7 @@
 #include "ptx-to-llvm/harness.h"
 #include "support/format.h"
 
-namespace cuvee::test {
+namespace cuvee::test::matrix {
 namespace {
 
 // A batch ends with the case that takes it past this. LLVM's time grows faster than the length of a block.
@@ -94,4 +94,4 @@ std::vector<ptx::Form> forms_of(ptx::Opcode opcode) {
   return forms;
 }
 
-}  // namespace cuvee::test
+}  // namespace cuvee::test::matrix

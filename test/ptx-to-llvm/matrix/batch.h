@@ -8,7 +8,7 @@
 
 #include "ptx-to-llvm/matrix/reference.h"
 
-namespace cuvee::test {
+namespace cuvee::test::matrix {
 
 // The second warp of a block runs the statements. They find the memory at `global`, and a copy of it at `shared` (a
 // 32-bit address) and `generic`. `lane` is their lane, and `word`, `at` and `generic_row` are spare.
@@ -47,4 +47,4 @@ class Batch {
 // The forms of cuvee's table that have this opcode and exist up to sm_90.
 std::vector<ptx::Form> forms_of(ptx::Opcode opcode);
 
-}  // namespace cuvee::test
+}  // namespace cuvee::test::matrix

@@ -11,7 +11,7 @@
 #include "ptx-to-llvm/matrix/batch.h"
 #include "support/format.h"
 
-namespace cuvee::test {
+namespace cuvee::test::matrix {
 namespace {
 
 using Catch::Matchers::Equals;
@@ -219,4 +219,4 @@ TEST_CASE("a 16 x 16 accumulator of wmma is two of mma side by side") {
 }
 
 }  // namespace
-}  // namespace cuvee::test
+}  // namespace cuvee::test::matrix

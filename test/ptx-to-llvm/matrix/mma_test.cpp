@@ -7,7 +7,7 @@
 #include "ptx-to-llvm/matrix/batch.h"
 #include "support/format.h"
 
-namespace cuvee::test {
+namespace cuvee::test::matrix {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
@@ -197,4 +197,4 @@ TEST_CASE("the matrix formats of sm_120 are refused by name") {
 }
 
 }  // namespace
-}  // namespace cuvee::test
+}  // namespace cuvee::test::matrix

@@ -7,7 +7,7 @@
 
 #include "support/format.h"
 
-namespace cuvee::test {
+namespace cuvee::test::matrix {
 namespace {
 
 using ptx::Mod;
@@ -207,4 +207,4 @@ SparseFragment prune(Matrix& a, unsigned selector, std::mt19937_64& random) {
   return fragment;
 }
 
-}  // namespace cuvee::test
+}  // namespace cuvee::test::matrix

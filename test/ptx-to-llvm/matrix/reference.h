@@ -8,7 +8,7 @@
 
 #include "ptx-parser/form.h"
 
-namespace cuvee::test {
+namespace cuvee::test::matrix {
 
 constexpr unsigned kLanes = 32;
 
@@ -51,4 +51,4 @@ struct SparseFragment {
 };
 SparseFragment prune(Matrix& a, unsigned selector, std::mt19937_64& random);
 
-}  // namespace cuvee::test
+}  // namespace cuvee::test::matrix
