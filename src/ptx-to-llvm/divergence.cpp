@@ -48,6 +48,7 @@ bool numbers_threads(Value* value) {
   const auto thread = m_Intrinsic<Intrinsic::amdgcn_workitem_id_x>();
   const auto block = m_Intrinsic<Intrinsic::amdgcn_workgroup_id_x>();
   std::uint64_t number = 0;
+  match(value, m_ZExtOrSExt(m_Value(value)));
   if (match(value, m_c_Add(thread, m_Shl(block, m_ConstantInt(number))))) return number >= 5;
   if (match(value, m_c_Add(thread, m_c_Mul(block, m_ConstantInt(number))))) return number % Warp::kSize == 0;
   return match(value, thread);

@@ -21,10 +21,10 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
-#include <llvm/Transforms/Utils/SSAUpdater.h>
 
 #include <map>
 
+#include "ptx-to-llvm/carry_values.h"
 #include "ptx-to-llvm/check_meetings.h"
 #include "ptx-to-llvm/lock_step_hazards.h"
 #include "ptx-to-llvm/meeting.h"
@@ -47,9 +47,9 @@ constexpr unsigned waiting_for(Meeting kind) { return 2 + static_cast<unsigned>(
 
 class Scheduler {
  public:
-  // Its variables are added to `variables`, to be promoted once the function is whole again.
-  Scheduler(llvm::Function& function, std::vector<AllocaInst*>& variables)
-      : function_(function), b_(function.getContext()) {
+  // Its variables and detours are added to these, for making the function whole again.
+  Scheduler(llvm::Function& function, std::vector<AllocaInst*>& variables, std::vector<Detour>& detours)
+      : function_(function), detours_(detours), b_(function.getContext()) {
     for (AllocaInst** variable : {&place_, &waits_for_, &members_, &result_}) *variable = new_variable();
     for (AllocaInst*& operand : operands_) operand = new_variable();
     llvm::append_range(variables, variables_);
@@ -105,6 +105,7 @@ class Scheduler {
   void divert(BasicBlock& from, BasicBlock* to, llvm::SwitchInst* dispatch) {
     llvm::ConstantInt* place = b_.getInt32(dispatch->getNumCases());
     dispatch->addCase(place, from.getSingleSuccessor());
+    detours_.push_back({&from, from.getSingleSuccessor()});
     from.getTerminator()->setSuccessor(0, to);
     b_.SetInsertPoint(from.getTerminator());
     b_.CreateStore(place, place_);
@@ -119,7 +120,11 @@ class Scheduler {
   // Leaves the builder at the stop.
   void stop_before(Instruction* next, unsigned waits_for) {
     BasicBlock* before = next->getParent();
-    before->splitBasicBlock(next);
+    BasicBlock* after = before->splitBasicBlock(next);
+    // The block may already start a detour, from its end.
+    for (Detour& detour : detours_) {
+      if (detour.from == before) detour.from = after;
+    }
     divert(*before, gather_, waits_for == kEnded ? exits_ : places_);
     b_.CreateStore(b_.getInt32(waits_for), waits_for_);
   }
@@ -163,6 +168,7 @@ class Scheduler {
   }
 
   llvm::Function& function_;
+  std::vector<Detour>& detours_;
   Builder b_;
   BasicBlock* resume_ = nullptr;
   BasicBlock* gather_ = nullptr;
@@ -179,22 +185,6 @@ class Scheduler {
   AllocaInst* result_ = nullptr;
 };
 
-// A value that was computed before a stop and is used after it now has to go round the loop.
-void repair_values(llvm::Function& function, const llvm::DominatorTree& dominators) {
-  std::vector<Instruction*> values;
-  for (Instruction& instruction : llvm::instructions(function)) values.push_back(&instruction);
-  llvm::SSAUpdater updater;
-  for (Instruction* value : values) {
-    const auto stranded = llvm::filter_to_vector(llvm::make_pointer_range(value->uses()),
-                                                 [&](llvm::Use* use) { return !dominators.dominates(value, *use); });
-    if (stranded.empty()) continue;
-    updater.Initialize(value->getType(), "");
-    updater.AddAvailableValue(&function.getEntryBlock(), llvm::UndefValue::get(value->getType()));
-    updater.AddAvailableValue(value->getParent(), value);
-    for (llvm::Use* use : stranded) updater.RewriteUse(*use);
-  }
-}
-
 void schedule(llvm::Function& function, const LockStepHazards& hazards) {
   // These come first, while the blocks are as the analysis saw them.
   std::vector<Instruction*> turns;
@@ -203,11 +193,12 @@ void schedule(llvm::Function& function, const LockStepHazards& hazards) {
     turns.push_back(llvm::SplitBlockPredecessors(header, {latch}, ".turn")->getTerminator());
   }
   std::vector<AllocaInst*> variables;
+  std::vector<Detour> detours;
   for (const Stretch& stretch : cut_into_stretches(function, hazards.branches)) {
-    Scheduler(function, variables).build(stretch, turns);
+    Scheduler(function, variables, detours).build(stretch, turns);
   }
+  llvm::append_range(variables, carry_values(function, detours));
   llvm::DominatorTree dominators(function);
-  repair_values(function, dominators);
   llvm::PromoteMemToReg(variables, dominators);
 }
 

@@ -23,6 +23,7 @@ ptx_to_llvm_lib = static_library(
   device_library_inc,
   'assume_global.cpp',
   'call_graph.cpp',
+  'carry_values.cpp',
   'check_meetings.cpp',
   'denormals.cpp',
   'device_library.cpp',

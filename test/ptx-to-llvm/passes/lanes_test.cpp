@@ -2,6 +2,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "ptx-to-llvm/passes/ir_harness.h"
+#include "support/format.h"
 
 using Catch::Matchers::ContainsSubstring;
 using namespace cuvee::test;
@@ -55,6 +56,19 @@ TEST_CASE("lanes take turns where they can wait for each other") {
     spin: atom.global.cas.b32 %r0, [%rd], 0, 1; setp.ne.b32 %p0, %r0, 0; @%p0 bra spin;
     st.volatile.global.b32 [%rd], 0;)"));
   CHECK(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 16;")));
+}
+
+TEST_CASE("a scheduler carries only the values of its fullest stop") {
+  // Each vector lives across one shuffle. All of them at once would not fit in the registers.
+  std::string body = shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 16;");
+  for (int word = 0; word < 60; ++word) {
+    body += cuvee::format(
+        "ld.volatile.global.v4.b32 {{%r0, %r1, %r2, %r3}}, [%rd]; shfl.sync.bfly.b32 %t, %t, 1, 31, -1;"
+        "st.volatile.global.v4.b32 [%rd+{}], {{%r3, %r2, %r1, %r0}};",
+        16 * word);
+  }
+  REQUIRE(takes_turns(body));
+  CHECK_THAT(assembly(kernel(body), "gfx1100"), !ContainsSubstring("scratch_store"));
 }
 
 TEST_CASE("lanes take turns only between the barriers around a hazard") {
