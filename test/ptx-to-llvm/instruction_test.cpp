@@ -1,8 +1,8 @@
 // Runs the forms of the parser's table on both GPUs, with variable and constant operands and in each denormal mode
 // that a kernel may give them, and compares every result with the manual's.
 //
-// CUVEE_TEST_FORMS=all runs every form of the largest rows too, with more constants. Any other value runs, in that
-// way, the forms whose spelling begins with it.
+// CUVEE_TEST_FORMS=all runs every form of the largest rows too. Any other value runs the forms whose spelling begins
+// with it, with more constants, and with operands that are the same in all lanes.
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
@@ -44,16 +44,21 @@ unsigned constant_variants(const ptx::Form& form) {
   }
 }
 
+bool is_thorough() {
+  const char* setting = std::getenv("CUVEE_TEST_FORMS");
+  return setting != nullptr && std::string_view(setting) != "all";
+}
+
 std::vector<Case> choose_cases(const Family& family) {
   const char* setting = std::getenv("CUVEE_TEST_FORMS");
-  const std::string_view prefix = !setting || std::string_view(setting) == "all" ? "" : setting;
+  const std::string_view prefix = is_thorough() ? setting : "";
   std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::vector<Case> cases;
   for (const ptx::FormRow& row : ptx::form_table()) {
     if (row.family != family.name) continue;
     for (const ptx::Form& form : ptx::enumerate_forms(row, setting ? SIZE_MAX : kFormsPerRow)) {
       if (!refusal_of(form).empty() || !form.spelling.starts_with(prefix)) continue;
-      const unsigned variants = constant_variants(form) * (setting ? 4 : 1);
+      const unsigned variants = constant_variants(form) * (is_thorough() ? 4 : 1);
       for (unsigned variant = 0; variant <= variants; ++variant) cases.push_back(make_case(form, variant > 0, random));
     }
   }
@@ -62,7 +67,7 @@ std::vector<Case> choose_cases(const Family& family) {
 
 void check(const Family& family) {
   const std::vector<Case> cases = choose_cases(family);
-  const bool thorough = std::getenv("CUVEE_TEST_FORMS") != nullptr;
+  const bool thorough = is_thorough();
   REQUIRE((thorough || !cases.empty()));
   check_each(cases);
   if (thorough || family.name == kInteger.name || family.name == kLogic.name) check_each(cases, Threads::uniform);

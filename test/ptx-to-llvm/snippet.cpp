@@ -150,7 +150,7 @@ void check_family(std::string_view family, SnippetMaker make, unsigned variants)
         // The position varies what one variant alone would not.
         if (std::optional<Snippet> snippet = make(form, variants > 1 ? variant : snippets.size())) {
           snippets.push_back({form.spelling, std::move(*snippet)});
-        } else if (variant == 0 && (!std::exchange(refused_one, true) || everything)) {
+        } else if (variant == 0 && !std::exchange(refused_one, true)) {
           check_refused(form);
         }
       }
