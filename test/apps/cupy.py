@@ -88,7 +88,7 @@ def user_kernels():
     np.testing.assert_array_equal(squared(a, b).get(), (A - B) ** 2)
     norm = cp.ReductionKernel("T x", "T y", "x * x", "a + b", "y = sqrt(a)", "0", "row_length")
     np.testing.assert_allclose(norm(a, axis=1).get(), np.linalg.norm(A, axis=1), rtol=1e-5)
-    fused = cp.fuse(lambda x, y: cp.sum(x * y + 1, axis=0))
+    fused = cp.fuse(kernel_name="fused")(lambda x, y: cp.sum(x * y + 1, axis=0))
     np.testing.assert_allclose(fused(a, b).get(), (A * B + 1).sum(axis=0), rtol=1e-5)
 
 

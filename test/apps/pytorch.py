@@ -5,6 +5,7 @@
 """Forward and backward passes on the GPU, against the same on the CPU."""
 
 import copy
+import unittest
 
 import gpu
 import torch
@@ -52,4 +53,35 @@ def transformer():
     same(model, predict, *inputs, kernels=["gemm", "layer_norm", "Gelu"])
 
 
-gpu.check_all(mlp, transformer)
+def convolutions():
+    def classify(model, images, labels):
+        scores = model(images).mean((2, 3))
+        return scores, nn.functional.cross_entropy(scores, labels)
+
+    torch.backends.cudnn.allow_tf32 = False
+    model = nn.Sequential(nn.Conv2d(3, 8, 3, bias=False), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2))
+    same(model, classify, torch.randn(2, 3, 12, 12), torch.randint(8, (2,)), kernels=["max_pool_backward"])
+
+
+def half_precision():
+    layer, features = nn.Linear(40, 24), torch.randn(9, 40)
+    expected = layer(features)
+    for kind, tolerance in (torch.float16, 4e-3), (torch.bfloat16, 3e-2):
+        with torch.autocast("cuda", kind):
+            actual = layer.cuda()(features.cuda())
+        assert actual.dtype == kind
+        torch.testing.assert_close(actual.cpu().float(), expected, rtol=0, atol=tolerance)
+
+
+def compiled_at_run_time():
+    values = torch.rand(100) + 0.5
+    torch.testing.assert_close(torch.lgamma(values.cuda()).cpu(), torch.lgamma(values))
+
+
+def out_of_memory():
+    with unittest.TestCase().assertRaises(torch.OutOfMemoryError):
+        torch.empty(1 << 38, device="cuda")
+    assert torch.ones(3, device="cuda").tolist() == [1, 1, 1]
+
+
+gpu.check_all(mlp, transformer, convolutions, half_precision, compiled_at_run_time, out_of_memory)
