@@ -2,6 +2,7 @@
 // conda = ["nccl=2.29.3", "cuda-version=13.0"]
 // nvcc = ["-lnccl"]
 // kernels = ["nccl|Reduce"]
+// minutes = 10
 // ///
 //
 // NCCL's all-reduce over all the GPUs of one process.
