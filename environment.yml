@@ -38,6 +38,9 @@ dependencies:
   - cuda-cuobjdump
   - cuda-cudart-dev
   - libcurand-dev
+  # Benchmarks
+  - rocm-device-libs=6.4.3
+  - matplotlib-base
   # Lint
   - clang-tools=22
   - ruff

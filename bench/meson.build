@@ -5,3 +5,5 @@ executable(
   build_by_default: false,
   dependencies: cuda_headers,
 )
+
+subdir('kernels')
