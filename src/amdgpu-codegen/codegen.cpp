@@ -68,9 +68,12 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const GpuTarget& target) {
   if (backend == nullptr) fail(ErrorKind::system, "this LLVM has no AMDGPU back end: {}", error);
   llvm::TargetOptions options;
   options.MCOptions.AsmVerbose = true;
-  const std::string features = cuvee::format("+wavefrontsize{}", target.wave_size);
+  std::string features = cuvee::format("+wavefrontsize{}", target.wave_size);
+  for (const auto& [name, mode] : {std::pair("sramecc", target.sramecc), std::pair("xnack", target.xnack)}) {
+    if (mode >= GpuMode::off) features += cuvee::format(",{}{}", mode == GpuMode::on ? '+' : '-', name);
+  }
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, target.name, features, options, llvm::Reloc::PIC_, {}, llvm::CodeGenOptLevel::Aggressive));
+      triple, target.processor, features, options, llvm::Reloc::PIC_, {}, llvm::CodeGenOptLevel::Aggressive));
 }
 
 std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type) {

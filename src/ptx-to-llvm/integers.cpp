@@ -67,13 +67,21 @@ Value* select_bits(Builder& builder, Value* mask, Value* ones, Value* zeros) {
   return builder.CreateOr(builder.CreateAnd(ones, mask), kept);
 }
 
-Value* dot_product(Builder& builder, GpuFamily family, ptx::Type a_type, Value* a, ptx::Type b_type, Value* b,
+Value* dot_product(Builder& builder, const GpuTarget& target, ptx::Type a_type, Value* a, ptx::Type b_type, Value* b,
                    Value* sum) {
   namespace Intrinsic = llvm::Intrinsic;
   const bool of_bytes = ptx::bit_size(a_type) == 8;
   const bool a_signed = ptx::is_signed(a_type), b_signed = ptx::is_signed(b_type);
   Value* no_clamp = builder.getFalse();
-  if (family == GpuFamily::rdna3) {
+  if (target.dot_products == DotProducts::none) {
+    const unsigned bits = ptx::bit_size(a_type);
+    for (unsigned first = 0; first < 32; first += bits) {
+      Value* factor = extract_field(builder, a, first, bits, a_signed);
+      sum = builder.CreateAdd(builder.CreateMul(factor, extract_field(builder, b, first, bits, b_signed)), sum);
+    }
+    return sum;
+  }
+  if (target.dot_products == DotProducts::any_signs) {
     return builder.CreateIntrinsic(of_bytes ? Intrinsic::amdgcn_sudot4 : Intrinsic::amdgcn_sudot8, {},
                                    {builder.getInt1(a_signed), a, builder.getInt1(b_signed), b, sum, no_clamp});
   }

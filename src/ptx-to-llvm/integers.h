@@ -31,7 +31,7 @@ llvm::Value* extract_field(Builder& builder, llvm::Value* value, unsigned first,
 llvm::Value* select_bits(Builder& builder, llvm::Value* mask, llvm::Value* ones, llvm::Value* zeros);
 
 // `sum` plus the products of the elements of two i32. Their types have 8 bits each, or 4.
-llvm::Value* dot_product(Builder& builder, GpuFamily family, ptx::Type a_type, llvm::Value* a, ptx::Type b_type,
+llvm::Value* dot_product(Builder& builder, const GpuTarget& target, ptx::Type a_type, llvm::Value* a, ptx::Type b_type,
                          llvm::Value* b, llvm::Value* sum);
 
 }  // namespace cuvee::translate

@@ -109,7 +109,7 @@ Value* distance(Lowering& op, Value* a, Value* b) {
 
 Value* dot_4(Lowering& op, Value* a, Value* b, Value* sum) {
   const auto byte_type = [&](unsigned index) { return ptx::is_signed(op.type(index)) ? ptx::Type::s8 : ptx::Type::u8; };
-  return dot_product(op.builder(), op.target().family, byte_type(0), a, byte_type(1), b, sum);
+  return dot_product(op.builder(), op.target(), byte_type(0), a, byte_type(1), b, sum);
 }
 
 Value* dot_2(Lowering& op, Value* a, Value* b, Value* sum) {

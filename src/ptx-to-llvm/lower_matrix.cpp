@@ -164,7 +164,7 @@ void multiply_in_tiles(Lowering& op) {
       tile.a = Registers(llvm::ArrayRef(whole.a).slice(down * steps * rows, steps * rows));
       tile.b = Registers(llvm::ArrayRef(whole.b).slice(across * steps, steps));
       tile.c = saturates ? Registers(c.size(), builder.getInt32(0)) : Registers(c);
-      for (const auto& [sum, addend] : llvm::zip_equal(multiply(builder, op.target().family, tile), c)) {
+      for (const auto& [sum, addend] : llvm::zip_equal(multiply(builder, op.target(), tile), c)) {
         d.push_back(saturates ? builder.CreateBinaryIntrinsic(llvm::Intrinsic::sadd_sat, sum, addend) : sum);
       }
     }

@@ -40,13 +40,13 @@ Value* float_element(Builder& builder, Type type, Value* word, unsigned index) {
 }
 
 // The GPU's dot product of halves is not used: it is not exact even where every partial sum is.
-Value* add_products(Builder& builder, GpuFamily family, const Tile& tile, Value* a, Value* b, Value* sum) {
+Value* add_products(Builder& builder, const GpuTarget& target, const Tile& tile, Value* a, Value* b, Value* sum) {
   if (tile.a_type == Type::f64) return rounded_fma(builder, tile.rounding, a, b, sum);
   if (tile.a_type == Type::b1) {
     Value* bits = tile.uses_xor ? builder.CreateXor(a, b) : builder.CreateAnd(a, b);
     return builder.CreateAdd(builder.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, bits), sum);
   }
-  if (ptx::is_integer(tile.a_type)) return dot_product(builder, family, tile.a_type, a, tile.b_type, b, sum);
+  if (ptx::is_integer(tile.a_type)) return dot_product(builder, target, tile.a_type, a, tile.b_type, b, sum);
   for (unsigned index = 0; index < 32 / ptx::bit_size(tile.a_type); ++index) {
     Value* factor = float_element(builder, tile.a_type, a, index);
     sum = fused(builder, factor, float_element(builder, tile.b_type, b, index), sum);
@@ -89,15 +89,15 @@ Value* lane_at(Builder& builder, Value* quad, Value* place) {
   return builder.CreateOr(builder.CreateShl(quad, 2), place);
 }
 
-Registers multiply(Builder& builder, GpuFamily family, const Tile& tile) {
+Registers multiply(Builder& builder, const GpuTarget& target, const Tile& tile) {
   if (is_eight_bit_float(tile.a_type)) {
-    return multiply(builder, family,
+    return multiply(builder, target,
                     {Type::f16, Type::f16, as_halves(builder, tile.a_type, tile.a, tile.c.size() / 2),
                      as_halves(builder, tile.b_type, tile.b, 1), tile.c});
   }
   const unsigned steps = steps_per_instruction(tile.a_type);
-  if (family != GpuFamily::rdna3 || tile.c.size() != 4 || steps == 0 || tile.b.size() % steps != 0) {
-    return multiply_in_lanes(builder, family, tile);
+  if (target.matrix_unit != MatrixUnit::rdna3_wmma || tile.c.size() != 4 || steps == 0 || tile.b.size() % steps != 0) {
+    return multiply_in_lanes(builder, target, tile);
   }
   Registers d = tile.c;
   for (unsigned first = 0; first < tile.b.size(); first += steps) {
@@ -108,7 +108,7 @@ Registers multiply(Builder& builder, GpuFamily family, const Tile& tile) {
 }
 
 // Every element is summed in the order of K, so equal rows give equal results.
-Registers multiply_in_lanes(Builder& builder, GpuFamily family, const Tile& tile) {
+Registers multiply_in_lanes(Builder& builder, const GpuTarget& target, const Tile& tile) {
   Warp warp(builder);
   const unsigned rows = tile.c.size() / 2;
   Value* even_column = builder.CreateShl(place_in_quad(builder), 1);
@@ -124,7 +124,7 @@ Registers multiply_in_lanes(Builder& builder, GpuFamily family, const Tile& tile
         Value* a = warp.broadcast_in_quad(tile.a[step * rows + row], word);
         for (unsigned column = 0; column < 2; ++column) {
           Value*& sum = d[2 * row + column];
-          sum = add_products(builder, family, tile, a, b[column], sum);
+          sum = add_products(builder, target, tile, a, b[column], sum);
         }
       }
     }

@@ -23,10 +23,10 @@ struct Tile {
 };
 
 // D. A tile that the GPU's matrix instruction could do stays a call to an undefined function until pair_tiles.
-Registers multiply(Builder& builder, GpuFamily family, const Tile& tile);
+Registers multiply(Builder& builder, const GpuTarget& target, const Tile& tile);
 
 // D, by shuffles and ordinary arithmetic.
-Registers multiply_in_lanes(Builder& builder, GpuFamily family, const Tile& tile);
+Registers multiply_in_lanes(Builder& builder, const GpuTarget& target, const Tile& tile);
 
 // The tile of such a call. Its result is a struct of D's four elements.
 std::optional<Tile> deferred_tile(llvm::Instruction& instruction);

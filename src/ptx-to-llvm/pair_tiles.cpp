@@ -150,10 +150,10 @@ class Pairing {
     replace(*second, product.right);
   }
 
-  void compute_alone(Instruction& instruction, GpuFamily family) {
+  void compute_alone(Instruction& instruction, const GpuTarget& target) {
     Builder b(&instruction);
     const Tile tile = *deferred_tile(instruction);
-    if (ptx::is_integer(tile.a_type)) return replace(instruction, multiply_in_lanes(b, family, tile));
+    if (ptx::is_integer(tile.a_type)) return replace(instruction, multiply_in_lanes(b, target, tile));
     const Product product = compute(b, tile, tile);
     results_[interleave(product.left, product.left)] = product.in_own_layout;
     replace(instruction, product.left);
@@ -207,7 +207,7 @@ void pair_tiles(llvm::Function& function, const GpuTarget& target) {
     auto* moved = llvm::cast<Instruction>(tile);
     if (Instruction* partner = bring_to_partner(*moved)) pairing.combine(partner, moved);
   }
-  for (Value* tile : deferred_tiles(function)) pairing.compute_alone(*llvm::cast<Instruction>(tile), target.family);
+  for (Value* tile : deferred_tiles(function)) pairing.compute_alone(*llvm::cast<Instruction>(tile), target);
 }
 
 }  // namespace cuvee::translate

@@ -55,7 +55,7 @@ Unit::Unit(llvm::Module& ir, const ptx::Module& source, const ptx::Function& ker
     declared->setDoesNotThrow();
     // Without this, LLVM would delete a store through a null pointer, which has to fault.
     declared->addFnAttr(llvm::Attribute::NullPointerIsValid);
-    declared->addFnAttr("target-cpu", target.name);
+    declared->addFnAttr("target-cpu", target.processor);
     declared->addFnAttr("uniform-work-group-size", "true");
     // Outside IEEE mode the GPU's min and max treat every NaN as PTX does, with no instructions to quieten it first.
     declared->addFnAttr("amdgpu-ieee", "false");

@@ -20,8 +20,8 @@ Disassembler::Disassembler(const GpuTarget& target, u32 wave_size) {
     LLVMInitializeAMDGPUDisassembler();
   });
   const char* features = wave_size == 64 ? "+wavefrontsize64" : "+wavefrontsize32";
-  context_ = LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", std::string(target.name).c_str(), features, nullptr, 0,
-                                         nullptr, nullptr);
+  context_ = LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", std::string(target.processor).c_str(), features, nullptr,
+                                         0, nullptr, nullptr);
   if (context_ == nullptr) fail(ErrorKind::internal, "LLVM has no disassembler for {}", target.name);
 }
 

@@ -122,6 +122,9 @@ class Dispatch {
 // The wave size that a 64-byte kernel descriptor asks for. ROCr needs it to size scratch, before there is a Dispatch.
 std::uint32_t descriptor_wave_size(std::span<const std::byte, 64> descriptor);
 
+// How many of its waves a SIMD has the registers for.
+std::uint32_t descriptor_waves_per_simd(const GpuTarget& target, std::span<const std::byte, 64> descriptor);
+
 enum class Progress {
   running,  // the time slice is over
   waiting,  // likewise, and every wave that could run went to sleep: it is polling memory, so yield the CPU

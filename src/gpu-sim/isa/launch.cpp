@@ -18,6 +18,20 @@ constexpr u32 kMaxLdsBytes = 65536;
 
 constexpr u32 divide_up(u64 value, u64 unit) { return (value + unit - 1) / unit; }
 
+// From CDNA2 on, the accumulation registers follow the others in one file.
+bool has_unified_vgprs(const GpuTarget& target) {
+  return target.family == GpuFamily::cdna && target.vgprs_per_simd > 256;
+}
+
+u32 allocated_vgprs(const GpuTarget& target, u32 rsrc1, u32 wave_size) {
+  const u32 granules = AMDHSA_BITS_GET(rsrc1, COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT) + 1;
+  return granules * (wave_size == 32 || has_unified_vgprs(target) ? 8 : 4);
+}
+
+u32 allocated_sgprs(u32 rsrc1) {
+  return (AMDHSA_BITS_GET(rsrc1, COMPUTE_PGM_RSRC1_GRANULATED_WAVEFRONT_SGPR_COUNT) + 1) * 8;
+}
+
 void read_modes(Launch& launch, const kernel_descriptor_t& descriptor) {
   const u32 rsrc1 = descriptor.compute_pgm_rsrc1;
   launch.mode.bits = bit_field<u32>(rsrc1, COMPUTE_PGM_RSRC1_FLOAT_ROUND_MODE_32_SHIFT, 8);
@@ -145,4 +159,12 @@ std::uint32_t cuvee::sim::descriptor_wave_size(std::span<const std::byte, 64> de
   std::uint16_t properties = 0;
   std::memcpy(&properties, &descriptor[KERNEL_CODE_PROPERTIES_OFFSET], sizeof properties);
   return (properties & KERNEL_CODE_PROPERTY_ENABLE_WAVEFRONT_SIZE32) != 0 ? 32 : 64;
+}
+
+std::uint32_t cuvee::sim::descriptor_waves_per_simd(const GpuTarget& target,
+                                                    std::span<const std::byte, 64> descriptor) {
+  std::uint32_t rsrc1 = 0;
+  std::memcpy(&rsrc1, &descriptor[llvm::amdhsa::COMPUTE_PGM_RSRC1_OFFSET], sizeof rsrc1);
+  const std::uint32_t wave_size = descriptor_wave_size(descriptor);
+  return target.waves_per_simd(wave_size, isa::allocated_vgprs(target, rsrc1, wave_size), isa::allocated_sgprs(rsrc1));
 }

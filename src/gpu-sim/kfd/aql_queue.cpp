@@ -145,7 +145,7 @@ bool AqlQueue::start_dispatch(const hsa_kernel_dispatch_packet_t& packet, Starte
       .group_segment_size = packet.group_segment_size,
       .private_segment_size = packet.private_segment_size,
   };
-  check_dispatch(packet, info.kernel_name);
+  check_dispatch(gpu_.target(), packet, info.kernel_name);
   const auto& descriptor = gpu_.memory().at<KernelDescriptor>(packet.kernel_object, Access::read);
   std::uint64_t resident = resident_workgroups(gpu_, packet, descriptor);
   if (resident == 0) {

@@ -17,15 +17,9 @@ std::uint64_t workgroup_size(const hsa_kernel_dispatch_packet_t& packet) {
 
 std::uint32_t round_up(std::uint32_t value, std::uint32_t unit) { return (value + unit - 1) / unit * unit; }
 
-// In registers of 32 lanes, so a wave of 64 counts each twice. The descriptor's unit is 8 of them for both sizes.
-std::uint32_t vgprs_per_wave(const KernelDescriptor& descriptor) {
-  constexpr std::size_t kRsrc1Offset = 48;
-  return ((std::to_integer<std::uint32_t>(descriptor[kRsrc1Offset]) & 0x3f) + 1) * 8;
-}
-
 }  // namespace
 
-void check_dispatch(const hsa_kernel_dispatch_packet_t& packet, std::string_view kernel) {
+void check_dispatch(const GpuTarget& target, const hsa_kernel_dispatch_packet_t& packet, std::string_view kernel) {
   const auto reject = [&](QueueException exception, const std::string& reason) {
     throw QueueError{exception, cuvee::format("cannot dispatch kernel {}: {}", kernel, reason)};
   };
@@ -40,9 +34,9 @@ void check_dispatch(const hsa_kernel_dispatch_packet_t& packet, std::string_view
     reject(QueueException::invalid_workgroup_size,
            cuvee::format("a workgroup has 1 to {} work-items, not {}", kMaxWorkgroupSize, workgroup_size(packet)));
   }
-  if (packet.group_segment_size > kLdsBytesPerComputeUnit) {
+  if (packet.group_segment_size > target.lds_bytes) {
     reject(QueueException::invalid_group_segment, cuvee::format("a workgroup has at most {} bytes of LDS, not {}",
-                                                                kLdsBytesPerComputeUnit, packet.group_segment_size));
+                                                                target.lds_bytes, packet.group_segment_size));
   }
   if (packet.kernel_object == 0 || packet.kernel_object % sizeof(KernelDescriptor) != 0) {
     reject(QueueException::invalid_code, cuvee::format("{:#x} is no address for a descriptor", packet.kernel_object));
@@ -60,19 +54,15 @@ std::uint32_t waves_per_workgroup(const hsa_kernel_dispatch_packet_t& packet, co
 
 std::uint64_t resident_workgroups(const Gpu& gpu, const hsa_kernel_dispatch_packet_t& packet,
                                   const KernelDescriptor& descriptor) {
-  // A workgroup lives in a workgroup processor, which is two compute units.
-  constexpr std::uint32_t kUnitsPerProcessor = 2;
   constexpr std::uint32_t kLdsGranule = 512;
   const GpuTarget& target = gpu.target();
-  const std::uint32_t waves_per_simd = std::min(
-      target.max_waves_per_simd, target.vgprs_per_simd / round_up(vgprs_per_wave(descriptor), target.vgpr_granule));
-  std::uint32_t per_processor =
-      waves_per_simd * kSimdsPerComputeUnit * kUnitsPerProcessor / waves_per_workgroup(packet, descriptor);
+  std::uint32_t per_processor = descriptor_waves_per_simd(target, descriptor) * GpuTarget::kSimdsPerProcessor /
+                                waves_per_workgroup(packet, descriptor);
   if (packet.group_segment_size != 0) {
     const std::uint32_t lds = round_up(packet.group_segment_size, kLdsGranule);
-    per_processor = std::min(per_processor, kLdsBytesPerComputeUnit * kUnitsPerProcessor / lds);
+    per_processor = std::min(per_processor, target.lds_bytes * target.units_per_processor() / lds);
   }
-  return std::uint64_t{per_processor} * (gpu.card().compute_units / kUnitsPerProcessor);
+  return std::uint64_t{per_processor} * (gpu.card().compute_units / target.units_per_processor());
 }
 
 }  // namespace cuvee::sim

@@ -34,7 +34,7 @@ struct QueueError {
 using KernelDescriptor = std::array<std::byte, 64>;
 
 // Throws a QueueError if the packet breaks a rule of HSA or a limit of the hardware.
-void check_dispatch(const hsa_kernel_dispatch_packet_t& packet, std::string_view kernel);
+void check_dispatch(const GpuTarget& target, const hsa_kernel_dispatch_packet_t& packet, std::string_view kernel);
 
 std::uint32_t waves_per_workgroup(const hsa_kernel_dispatch_packet_t& packet, const KernelDescriptor& descriptor);
 

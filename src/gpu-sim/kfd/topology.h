@@ -15,19 +15,16 @@ struct Card {
   std::string_view target;
   const char* product_name;
   std::uint32_t device_id, family_id;
-  std::uint32_t shader_engines, compute_units;
+  std::uint32_t shader_engines, arrays_per_engine, compute_units;
   std::uint32_t clock_mhz;
-  std::uint64_t memory_bytes;
+  std::uint64_t memory_bytes;  // of an APU, the part of the host's that is set aside
   std::uint32_t memory_bus_bits, memory_clock_mhz;
-  std::uint32_t cache_kib[3];  // by level
+  std::uint32_t cache_kib[3];  // by level; 0 if there is none
   std::uint32_t firmware, sdma_firmware;
 };
 
 // Throws an Error if the target has no card.
 const Card& card_for(const GpuTarget& target);
-
-inline constexpr std::uint32_t kLdsBytesPerComputeUnit = 64 * 1024;
-inline constexpr std::uint32_t kSimdsPerComputeUnit = 2;
 
 // GPUs are numbered from 0 in the order of CUVEE_SIM. The kernel driver knows each by these two other numbers.
 constexpr std::uint32_t gpu_id_of(std::size_t index) { return 0x4100 + index; }

@@ -7,7 +7,7 @@ namespace {
 
 Multiprocessor describe_multiprocessor(const hsa::Gpu& gpu) {
   // Code for gfx10 and later is compiled for workgroup-processor mode. Each compute unit has 16 barriers.
-  const std::uint32_t units = gpu.target->major >= 10 ? 2 : 1;
+  const std::uint32_t units = gpu.target->units_per_processor();
   return {gpu.compute_units / units, gpu.simds_per_compute_unit * units, gpu.lds_size * units, 16 * units};
 }
 

@@ -15,10 +15,7 @@ constexpr std::uint32_t kLdsGranule = 1024;
 
 std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& multiprocessor, const KernelLayout& kernel,
                               std::uint32_t block_threads, std::size_t dynamic_shared) {
-  // A native kernel may have waves twice as wide as the target's table assumes, which take twice the registers.
-  const std::uint32_t width = std::max(kernel.wave_size / target.wave_size, 1U);
-  const std::uint32_t registers = align_up(std::max(kernel.vgprs, 1U) * width, target.vgpr_granule);
-  const std::uint32_t waves_per_simd = std::min(target.max_waves_per_simd, target.vgprs_per_simd / registers);
+  const std::uint32_t waves_per_simd = target.waves_per_simd(kernel.wave_size, kernel.vgprs, kernel.sgprs);
   const std::uint32_t waves_per_block = (block_threads + kernel.wave_size - 1) / kernel.wave_size;
   std::uint32_t blocks = std::min(multiprocessor.max_blocks, waves_per_simd * multiprocessor.simds / waves_per_block);
   if (const std::size_t lds = align_up(kernel.group_segment_size + dynamic_shared, kLdsGranule); lds != 0) {

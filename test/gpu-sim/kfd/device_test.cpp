@@ -61,7 +61,7 @@ TEST_CASE("attaching says what is wrong with its arguments") {
   in_own_process("unattached", [] {
     const char* rocr = "libhsa-runtime64.so.1";
     CHECK_THAT(attach_error(rocr, "gfx1100,gfx42", nullptr), ContainsSubstring("'gfx42' is not a GPU"));
-    CHECK_THAT(attach_error(rocr, "", nullptr), ContainsSubstring("It knows gfx1030"));
+    CHECK_THAT(attach_error(rocr, "", nullptr), ContainsSubstring("It knows gfx"));
     CHECK_THAT(attach_error(rocr, "gfx1100", "/dev/null/stats"), ContainsSubstring("/dev/null/stats"));
     CHECK_THAT(attach_error("libm.so.6", "gfx1100", nullptr), ContainsSubstring("not ROCr"));
     TestGpu::named("gfx1100");

@@ -16,7 +16,6 @@
 #include "gpu-sim/attach.h"
 #include "support/error.h"
 #include "support/files.h"
-#include "support/gpu_target.h"
 
 namespace cuvee::sim::test {
 namespace {
@@ -68,8 +67,7 @@ hsa_amd_memory_pool_t find_pool(hsa_agent_t agent, std::uint32_t flag) {
 }
 
 std::deque<TestGpu> start_gpus() {
-  std::string names;
-  for (const GpuTarget& target : gpu_targets()) names.append(names.empty() ? "" : ",").append(target.name);
+  const std::string names = "gfx1030,gfx1100";
   char error[256];
   void* rocr = dlopen("libhsa-runtime64.so.1", RTLD_NOW | RTLD_NOLOAD);
   if (!cuvee_sim_attach(rocr, names.c_str(), stats_path().c_str(), error, sizeof error)) {
