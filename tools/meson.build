@@ -4,6 +4,7 @@ worker_needs = [jit_dep, fatbin_dep, ptx_parser_dep, ptx_to_llvm_dep, amdgpu_cod
 worker_sources = files(
   'cuvee-worker/compile.cpp',
   'cuvee-worker/describe.cpp',
+  'cuvee-worker/survey.cpp',
   'cuvee-worker/detach.cpp',
   'cuvee-worker/grid_group.cpp',
   'cuvee-worker/link_ptx.cpp',

@@ -113,6 +113,12 @@ KernelLayout read_kernel(DocNode& node) {
       .wave_size = number(node, ".wavefront_size"),
       .max_block_size = number(node, ".max_flat_workgroup_size"),
   };
+  if (DocNode* block = find(node, ".reqd_workgroup_size", NodeType::Array)) {
+    for (auto [size, entry] : llvm::zip(kernel.required_block, block->getArray())) {
+      if (entry.getKind() != NodeType::UInt) damaged(cuvee::format("the block size of {} is no number", kernel.name));
+      size = entry.getUInt();
+    }
+  }
   DocNode* arguments = find(node, ".args", NodeType::Array);
   if (arguments == nullptr) return kernel;
   for (DocNode& entry : arguments->getArray()) {

@@ -14,6 +14,14 @@
 namespace cuvee::jit {
 namespace {
 
+// Empty for the code that suits every launch.
+std::string suffix_for(const LaunchFacts& facts) {
+  const auto [x, y, z] = facts.block;
+  std::string suffix = facts.knows_block() ? cuvee::format("-{}x{}x{}", x, y, z) : "";
+  if (facts.resident_waves != 0) suffix += cuvee::format("-{}waves", facts.resident_waves);
+  return facts.atomics_stay_on_gpu ? suffix + "-vram" : suffix;
+}
+
 // A kernel's name comes from the module, so it may be longer than a file's, or hold anything.
 std::string dump_name(const Image& image, std::string_view kernel, const GpuTarget& target) {
   constexpr std::size_t kMaxLength = 160;
@@ -54,7 +62,8 @@ class Compiler::Implementation {
   Reply run(const Request& request, const Image& image) {
     Reply reply = pool_.run(request, &image);
     if (request.task == Task::compile) {
-      log::debug("compiled {} for {} in {} ms", request.kernel, request.target, reply.cpu_microseconds / 1000);
+      log::debug("compiled {} for {}{} in {} ms", request.kernel, request.target, suffix_for(request.facts),
+                 reply.cpu_microseconds / 1000);
     } else if (request.task == Task::describe) {
       log::debug("read a module in {} ms", reply.cpu_microseconds / 1000);
     }
@@ -114,12 +123,14 @@ std::string Compiler::linked_ptx(const Image& image) {
   return implementation_->answer({.task = Task::link}, image);
 }
 
-CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, const GpuTarget& target) {
+CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, const GpuTarget& target,
+                                 const LaunchFacts& facts) {
   image.require_code(kernel);
   Request request{.task = Task::compile, .kernel = std::string(kernel), .target = std::string(target.name)};
   request.lanes = implementation_->options().lanes;
+  request.facts = facts;
   const std::filesystem::path& dump_dir = implementation_->options().dump_dir;
-  if (!dump_dir.empty()) request.dump_stem = dump_dir / dump_name(image, kernel, target);
+  if (!dump_dir.empty()) request.dump_stem = dump_dir / (dump_name(image, kernel, target) + suffix_for(facts));
   try {
     return decode<CompiledKernel>(implementation_->answer(request, image));
   } catch (const Error& error) {
@@ -130,6 +141,10 @@ CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, co
             : cuvee::format("\n       This is a fault in cuvee. {}.ptx reproduces it.", request.dump_stem);
     fail(error.kind(), "cannot run kernel {} from {}: {}{}", kernel, image.origin(), error.what(), advice);
   }
+}
+
+KernelSurvey Compiler::survey(const Image& image, std::string_view kernel) {
+  return decode<KernelSurvey>(implementation_->answer({.task = Task::survey, .kernel = std::string(kernel)}, image));
 }
 
 Compiler& compiler() {

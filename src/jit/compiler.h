@@ -39,7 +39,11 @@ class Compiler {
 
   // Throws as describe() does, and: not_found for an unknown kernel, unsupported for PTX that cuvee cannot translate,
   // no_ptx for another GPU's code object, and internal if the worker crashed. A failure concerns that kernel alone.
-  CompiledKernel compile(const Image& image, std::string_view kernel, const GpuTarget& target);
+  CompiledKernel compile(const Image& image, std::string_view kernel, const GpuTarget& target,
+                         const LaunchFacts& facts = {});
+
+  // For a kernel in PTX. Throws as describe() does.
+  KernelSurvey survey(const Image& image, std::string_view kernel);
 
  private:
   class Implementation;

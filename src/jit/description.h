@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/kernel_layout.h"
+#include "support/launch_facts.h"
 
 namespace cuvee::jit {
 
@@ -25,7 +26,19 @@ struct KernelDescription {
   std::array<std::uint32_t, 3> required_block{};  // .reqntid
   std::uint32_t min_blocks = 0;                   // .minnctapersm
   std::uint32_t max_registers = 0;                // .maxnreg
+
+  // In a block that it can be launched with.
+  std::uint32_t most_threads() const;
 };
+
+// What a kernel's text shows, which takes far less time to find out than to compile it.
+struct KernelSurvey {
+  std::uint64_t most_static_shared = 0;  // its machine code has no more, whatever the launch
+  bool has_rows = false;                 // it reads %tid.y or %tid.z
+};
+
+// A guess at the facts of a kernel's first launch, with `threads` in a block unless that is zero.
+LaunchFacts likely_facts(const KernelDescription& kernel, const KernelSurvey& survey, std::uint32_t threads = 0);
 
 // Store the low `size` bytes of (the address of `variable` + `addend`) >> `shift` at `offset`.
 struct Relocation {
@@ -71,6 +84,8 @@ struct CompiledKernel {
   std::string code_object;
   KernelLayout layout;
   std::vector<std::string> variables;  // the module's variables that must be defined before the code object is loaded
+  // The offsets, among the parameters, of the pointers that LaunchFacts::atomics_stay_on_gpu vouches for.
+  std::vector<std::uint32_t> atomic_pointers;
 };
 
 }  // namespace cuvee::jit

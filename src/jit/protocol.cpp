@@ -11,7 +11,7 @@ namespace cuvee::jit {
 namespace {
 
 // Raise the last byte when a message changes: a running program can meet the worker of a newer installation.
-constexpr std::uint64_t kFrameMagic = 0x6375'7665'6500'0001;
+constexpr std::uint64_t kFrameMagic = 0x6375'7665'6500'0002;
 constexpr std::uint64_t kMaxFrameSize = std::uint64_t{4} << 30;
 
 // Each message's fields, in the order in which they are stored. One list serves to write and to read.
@@ -23,10 +23,13 @@ auto fields(Parameter& m) { return std::tie(m.offset, m.size); }
 auto fields(Relocation& m) { return std::tie(m.offset, m.variable, m.addend, m.size, m.shift); }
 auto fields(KernelArgument& m) { return std::tie(m.kind, m.offset, m.size); }
 auto fields(ModuleDescription& m) { return std::tie(m.ptx_version, m.ptx_target, m.kernels, m.variables); }
-auto fields(CompiledKernel& m) { return std::tie(m.code_object, m.layout, m.variables); }
+auto fields(CompiledKernel& m) { return std::tie(m.code_object, m.layout, m.variables, m.atomic_pointers); }
+auto fields(KernelSurvey& m) { return std::tie(m.most_static_shared, m.has_rows); }
+auto fields(BlockSize& m) { return std::tie(m[0], m[1], m[2]); }
+auto fields(LaunchFacts& m) { return std::tie(m.block, m.atomics_stay_on_gpu, m.resident_waves); }
 
 auto fields(Request& m) {
-  return std::tie(m.task, m.image, m.origin, m.kernel, m.target, m.lanes, m.dump_stem, m.output, m.inputs);
+  return std::tie(m.task, m.image, m.origin, m.kernel, m.target, m.lanes, m.facts, m.dump_stem, m.output, m.inputs);
 }
 
 auto fields(Reply& m) {
@@ -34,8 +37,7 @@ auto fields(Reply& m) {
 }
 
 auto fields(KernelDescription& m) {
-  return std::tie(m.name, m.parameters, m.max_threads, m.required_block[0], m.required_block[1], m.required_block[2],
-                  m.min_blocks, m.max_registers);
+  return std::tie(m.name, m.parameters, m.max_threads, m.required_block, m.min_blocks, m.max_registers);
 }
 
 auto fields(VariableDescription& m) {
@@ -44,7 +46,8 @@ auto fields(VariableDescription& m) {
 
 auto fields(KernelLayout& m) {
   return std::tie(m.name, m.descriptor_symbol, m.arguments, m.kernarg_size, m.kernarg_alignment, m.group_segment_size,
-                  m.private_segment_size, m.uses_dynamic_stack, m.vgprs, m.sgprs, m.wave_size, m.max_block_size);
+                  m.private_segment_size, m.uses_dynamic_stack, m.vgprs, m.sgprs, m.wave_size, m.max_block_size,
+                  m.required_block);
 }
 
 template <class T>
@@ -134,12 +137,14 @@ Message decode(std::string_view bytes) {
 template std::string encode(const Build&);
 template std::string encode(const CompiledKernel&);
 template std::string encode(const ImageContents&);
+template std::string encode(const KernelSurvey&);
 template std::string encode(const ModuleDescription&);
 template std::string encode(const Reply&);
 template std::string encode(const Request&);
 template Build decode(std::string_view);
 template CompiledKernel decode(std::string_view);
 template ImageContents decode(std::string_view);
+template KernelSurvey decode(std::string_view);
 template ModuleDescription decode(std::string_view);
 template Reply decode(std::string_view);
 template Request decode(std::string_view);

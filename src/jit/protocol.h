@@ -29,6 +29,8 @@ enum class Task : std::uint8_t {
   assemble,       // gives the code object of the assembly text in `inputs`
 
   link,  // gives the text of the one PTX module that the image's parts make
+
+  survey,  // gives a KernelSurvey
 };
 
 enum class Output : std::uint8_t { unoptimized_ir, ir, assembly, code_object };
@@ -40,6 +42,7 @@ struct Request {
   std::string kernel;  // for `join`: empty to keep even the variables that no kernel uses
   std::string target;
   LanePolicy lanes = LanePolicy::checked;
+  LaunchFacts facts;
   std::string dump_stem;  // if not empty, `compile` writes this path with .ptx, .ll and .s added
   Output output = Output::code_object;
   std::vector<std::string> inputs;
@@ -73,7 +76,7 @@ struct Build {
 // Changes when the file is replaced. Empty if there is no such file.
 std::string file_stamp(const std::filesystem::path& path);
 
-// For the types above, ModuleDescription and CompiledKernel. Bytes that do not decode throw ErrorKind::internal.
+// For the types above, and those of description.h. Bytes that do not decode throw ErrorKind::internal.
 template <class Message>
 std::string encode(const Message& message);
 template <class Message>

@@ -1,7 +1,4 @@
-// Atomics and fences.
-//
-// Nothing tells LLVM that an address is not in host memory, where PCIe offers only add, exchange and compare-and-swap.
-// It therefore builds the other operations on global memory from compare-and-swap, which is right everywhere.
+// Atomics and fences. As made here they are right even in host memory; use_native_atomics speeds up the others.
 
 #include <llvm/IR/MDBuilder.h>
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "ptx-parser/module.h"
 #include "support/gpu_target.h"
 #include "support/lane_policy.h"
+#include "support/launch_facts.h"
 
 namespace llvm {
 class Function;
@@ -17,6 +19,8 @@ void recover_pointers(llvm::Function& function);
 bool has_deferred_tiles(llvm::Function& function);
 void pair_tiles(llvm::Function& function, const GpuTarget& target);
 void assume_global(llvm::Module& module);
+void use_native_atomics(llvm::Module& module, const ptx::Module& source, const ptx::Function& kernel,
+                        const LaunchFacts& facts);
 void interleave_lanes(llvm::Function& function, LanePolicy policy);
 void expand_meetings(llvm::Function& kernel);
 

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 
+#include "ptx-to-llvm/launch_bounds.h"
 #include "ptx-to-llvm/unit.h"
 #include "support/format.h"
 
@@ -41,7 +42,11 @@ Value* load_constant(Builder& b, Value* base, unsigned offset, unsigned bits) {
 Value* thread_index(Builder& b, unsigned axis) {
   constexpr Intrinsic::ID kIds[] = {Intrinsic::amdgcn_workitem_id_x, Intrinsic::amdgcn_workitem_id_y,
                                     Intrinsic::amdgcn_workitem_id_z};
-  return call(b, kIds[axis]);
+  const std::optional<BlockSize> block = known_block(*b.GetInsertBlock()->getModule());
+  if (block && (*block)[axis] <= 1) return b.getInt32(0);
+  llvm::CallInst* index = b.CreateIntrinsic(kIds[axis], {});
+  if (block) index->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, (*block)[axis])});
+  return index;
 }
 
 Value* block_index(Builder& b, unsigned axis) {
@@ -51,6 +56,7 @@ Value* block_index(Builder& b, unsigned axis) {
 }
 
 Value* block_size(Builder& b, unsigned axis) {
+  if (const auto block = known_block(*b.GetInsertBlock()->getModule())) return b.getInt32((*block)[axis]);
   return b.CreateZExt(load_constant(b, hidden_arguments(b), kBlockSizes + 2 * axis, 16), b.getInt32Ty());
 }
 

@@ -13,6 +13,7 @@
 
 #include "ptx-to-llvm/device_library.h"
 #include "ptx-to-llvm/frame.h"
+#include "ptx-to-llvm/launch_bounds.h"
 #include "ptx-to-llvm/passes.h"
 #include "support/error.h"
 
@@ -99,8 +100,9 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
   ir->setPICLevel(llvm::PICLevel::BigPIC);
 
   Unit unit(*ir, module, source, options.target);
-  for (const ptx::Function* function : unit.calls().functions()) Frame(unit, *function).translate();
   llvm::Function& kernel = *unit.function(source);
+  state_launch_facts(kernel, source.tuning, options.facts);
+  for (const ptx::Function* function : unit.calls().functions()) Frame(unit, *function).translate();
   const auto defined = [&] {
     return llvm::make_filter_range(*ir, [](llvm::Function& f) { return !f.isDeclaration(); });
   };
@@ -113,10 +115,9 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
     pair_tiles(function, options.target);
   }
   assume_global(*ir);
-  for (llvm::Function& function : defined()) {
-    infer_address_spaces(function, machine);
-    interleave_lanes(function, options.lanes);
-  }
+  for (llvm::Function& function : defined()) infer_address_spaces(function, machine);
+  use_native_atomics(*ir, module, source, options.facts);
+  for (llvm::Function& function : defined()) interleave_lanes(function, options.lanes);
   expand_meetings(kernel);
   link_device_library(kernel);
   return ir;

@@ -4,13 +4,10 @@
 
 #include "ptx-to-llvm/denormals.h"
 #include "ptx-to-llvm/translate.h"
-#include "support/format.h"
 #include "support/texture_abi.h"
 
 namespace cuvee::translate {
 namespace {
-
-constexpr std::uint64_t kMaxBlockSize = 1024;
 
 llvm::Type* bytes_type(llvm::LLVMContext& context, std::uint64_t size) {
   return llvm::ArrayType::get(llvm::Type::getInt8Ty(context), size);
@@ -24,24 +21,6 @@ llvm::GlobalVariable* add_variable(llvm::Module& ir, const llvm::Twine& name, st
       defined ? llvm::PoisonValue::get(type) : nullptr, name, nullptr, llvm::GlobalValue::NotThreadLocal, space);
   variable->setAlignment(llvm::Align(alignment));
   return variable;
-}
-
-std::uint64_t threads_in(const ptx::Dimensions& block) {
-  std::uint64_t threads = 1;
-  for (const std::uint32_t size : block) threads = std::clamp<std::uint64_t>(threads * size, 1, kMaxBlockSize);
-  return threads;
-}
-
-void bound_block_size(llvm::Function& kernel, const ptx::Tuning& tuning) {
-  const auto& bound = tuning.reqntid ? tuning.reqntid : tuning.maxntid;
-  const std::uint64_t most = bound ? threads_in(*bound) : kMaxBlockSize;
-  kernel.addFnAttr("amdgpu-flat-work-group-size", cuvee::format("{},{}", tuning.reqntid ? most : 1, most));
-  if (!tuning.reqntid) return;
-  Builder builder(kernel.getContext());
-  llvm::SmallVector<llvm::Metadata*, 3> sizes;
-  for (const std::uint32_t size : *tuning.reqntid)
-    sizes.push_back(llvm::ConstantAsMetadata::get(builder.getInt32(size)));
-  kernel.setMetadata("reqd_work_group_size", llvm::MDNode::get(kernel.getContext(), sizes));
 }
 
 }  // namespace
@@ -96,7 +75,6 @@ llvm::Function* Unit::declare_kernel() {
     attributes.addByRefAttr(bytes_type(context, param.size)).addAlignmentAttr(param.alignment);
     kernel->addParamAttrs(param.index, attributes);
   }
-  bound_block_size(*kernel, kernel_.tuning);
   return kernel;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -56,6 +57,7 @@ struct KernelLayout {
   std::uint32_t sgprs = 0;
   std::uint32_t wave_size = 0;
   std::uint32_t max_block_size = 0;
+  std::array<std::uint32_t, 3> required_block{};  // zeros if any size will do
 
   bool operator==(const KernelLayout&) const = default;
 };

@@ -47,20 +47,19 @@ std::string ptx_of_kernel(const ptx::Module& module, std::string_view kernel) {
 }
 
 // Each file is written as early as it can be, so that it is there if a later step crashes.
-std::string compile_and_dump(codegen::CodeGenerator& generator, const ptx::Module& module,
-                             const jit::Request& request) {
+std::unique_ptr<llvm::Module> optimize_and_dump(llvm::LLVMContext& context, codegen::CodeGenerator& generator,
+                                                const ptx::Module& module, const jit::Request& request) {
   const std::string& stem = request.dump_stem;
   std::error_code seen_when_writing;
   std::filesystem::create_directories(std::filesystem::path(stem).parent_path(), seen_when_writing);
   write_file(stem + ".ptx", ptx_of_kernel(module, request.kernel));
 
-  llvm::LLVMContext context;
-  const auto unit = translate_unit(context, generator, module, request);
+  auto unit = translate_unit(context, generator, module, request);
   write_file(stem + ".ll", codegen::print_ir(*unit));
   generator.optimize(*unit);
   write_file(stem + ".ll", codegen::print_ir(*unit));
   write_file(stem + ".s", generator.emit_assembly(*llvm::CloneModule(*unit)));
-  return generator.emit_relocatable(*unit);
+  return unit;
 }
 
 }  // namespace
@@ -74,7 +73,7 @@ codegen::CodeGenerator& generator_for(std::string_view target) {
 std::unique_ptr<llvm::Module> translate_unit(llvm::LLVMContext& context, codegen::CodeGenerator& generator,
                                              const ptx::Module& module, const jit::Request& request) {
   return translate::translate_kernel(context, generator.machine(), module, request.kernel,
-                                     {.target = generator.target(), .lanes = request.lanes});
+                                     {.target = generator.target(), .lanes = request.lanes, .facts = request.facts});
 }
 
 jit::CompiledKernel finish_unit(const std::string& relocatable, const ptx::Module& module, std::string_view kernel) {
@@ -94,14 +93,18 @@ jit::CompiledKernel finish_unit(const std::string& relocatable, const ptx::Modul
 jit::CompiledKernel compile(const LoadedModule& module, const jit::Request& request) {
   if (module.code_object) return native_kernel(*module.code_object, request);
   codegen::CodeGenerator& generator = generator_for(request.target);
-  if (!request.dump_stem.empty()) {
-    return finish_unit(compile_and_dump(generator, *module.ptx, request), *module.ptx, request.kernel);
-  }
   llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  const auto unit = translate_unit(context, generator, *module.ptx, request);
-  generator.optimize(*unit);
-  return finish_unit(generator.emit_relocatable(*unit), *module.ptx, request.kernel);
+  std::unique_ptr<llvm::Module> unit;
+  if (request.dump_stem.empty()) {
+    context.setDiscardValueNames(true);
+    unit = translate_unit(context, generator, *module.ptx, request);
+    generator.optimize(*unit);
+  } else {
+    unit = optimize_and_dump(context, generator, *module.ptx, request);
+  }
+  jit::CompiledKernel kernel = finish_unit(generator.emit_relocatable(*unit), *module.ptx, request.kernel);
+  kernel.atomic_pointers = translate::atomic_pointers(*unit);
+  return kernel;
 }
 
 }  // namespace cuvee::worker

@@ -69,7 +69,8 @@ jit::ModuleDescription describe_ptx(const ptx::Module& module) {
 jit::ModuleDescription describe_code_object(const codegen::CodeObjectInfo& info) {
   jit::ModuleDescription description;
   for (const KernelLayout& layout : info.kernels) {
-    jit::KernelDescription kernel{.name = layout.name, .max_threads = layout.max_block_size};
+    jit::KernelDescription kernel{
+        .name = layout.name, .max_threads = layout.max_block_size, .required_block = layout.required_block};
     for (const KernelArgument& argument : layout.arguments) {
       if (argument.kind == ArgumentKind::parameter) kernel.parameters.push_back({argument.offset, argument.size});
     }

@@ -95,6 +95,7 @@ class Server {
       case Task::compile_piece: return compile_piece(module_of(request), request);
       case Task::join: return join(module_of(request), request);
       case Task::assemble: return assemble(request);
+      case Task::survey: return jit::encode(survey(module_of(request), request));
       case Task::link: return linked_text(module_of(request));
     }
     fail(ErrorKind::internal, "the compile worker was given an unknown task.");

@@ -9,6 +9,7 @@
 namespace cuvee::worker {
 
 jit::ModuleDescription describe(const LoadedModule& module);
+jit::KernelSurvey survey(const LoadedModule& module, const jit::Request& request);
 jit::CompiledKernel compile(const LoadedModule& module, const jit::Request& request);
 std::string compile_piece(const LoadedModule& module, const jit::Request& request);
 std::string join(const LoadedModule& module, const jit::Request& request);

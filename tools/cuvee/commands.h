@@ -23,6 +23,7 @@ struct CompileOptions {
   std::filesystem::path output;
   std::string architecture;
   std::string kernel;
+  LaunchFacts facts;
   jit::Output emit = jit::Output::code_object;
 };
 int compile(const CompileOptions& options);

@@ -83,7 +83,7 @@ class Compilation {
       : options_(options), pool_(installed_file("cuvee-worker"), jit::available_cores()) {}
 
   int assemble(std::string text) {
-    if (options_.emit != jit::Output::code_object || !options_.kernel.empty()) {
+    if (options_.emit != jit::Output::code_object || !options_.kernel.empty() || options_.facts.knows_block()) {
       fail(ErrorKind::invalid_argument, "{} is assembly, which can only be made into a code object, as a whole.",
            options_.input.string());
     }
@@ -117,6 +117,7 @@ class Compilation {
             .kernel = options_.kernel,
             .target = options_.architecture,
             .lanes = settings().lanes,
+            .facts = options_.facts,
             .output = options_.emit};
   }
 

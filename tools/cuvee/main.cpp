@@ -33,6 +33,20 @@ void add_run(CLI::App& app, int& status) {
   });
 }
 
+BlockSize parse_block(const std::string& text) {
+  constexpr std::uint32_t kMaxThreads = 1024;
+  BlockSize block{1, 1, 1};
+  const std::vector<std::string> sizes = CLI::detail::split(text, ',');
+  bool valid = sizes.size() <= block.size();
+  for (std::size_t i = 0; valid && i < sizes.size(); ++i) {
+    valid = CLI::detail::lexical_cast(sizes[i], block[i]) && block[i] - 1 < kMaxThreads;
+  }
+  if (!valid || threads_in(block) > kMaxThreads) {
+    throw CLI::ValidationError("--block", "give a block of 1 to 1024 threads, as in 256 or 16,16");
+  }
+  return block;
+}
+
 void add_compile(CLI::App& app, int& status) {
   CLI::App* command = app.add_subcommand("compile", "Compile PTX, a fatbinary or AMDGPU assembly for an AMD GPU");
   command->footer("Example: cuvee compile saxpy.ptx --arch gfx1100 --emit asm -o saxpy.s");
@@ -42,6 +56,8 @@ void add_compile(CLI::App& app, int& status) {
       ->required();
   command->add_option("--arch", options->architecture, "The GPU, such as gfx1100")->type_name("ARCH")->required();
   command->add_option("--kernel", options->kernel, "Only this kernel, by its name in the PTX")->type_name("NAME");
+  const CLI::Option* block =
+      command->add_option("--block", "Only for blocks of this size, as a launch compiles it")->type_name("X[,Y,Z]");
   const CLI::Option* emit = command->add_option("--emit", "LLVM IR, assembly, or a code object (the default)")
                                 ->check(CLI::IsMember({"ll", "asm", "hsaco"}));
   const CLI::Option* unoptimized =
@@ -50,6 +66,7 @@ void add_compile(CLI::App& app, int& status) {
       ->type_name("OUT")
       ->required();
   command->callback([=, &status] {
+    if (*block) options->facts.block = parse_block(block->as<std::string>());
     if (*emit) options->emit = kOutputs.at(emit->as<std::string>());
     if (*unoptimized) {
       if (options->emit != jit::Output::ir) throw CLI::RequiresError("--unoptimized", "--emit ll");

@@ -27,8 +27,7 @@ Work kernel_work(const Description& d) {
   const LaunchShape shape{
       {d.gridDimX, d.gridDimY, d.gridDimZ}, {d.blockDimX, d.blockDimY, d.blockDimZ}, d.sharedMemBytes};
   const Parameters parameters = parameters_from(d.kernelParams, d.extra);
-  function->check(shape, parameters);
-  return KernelWork{{function, shape, function->pack(parameters)}};
+  return KernelWork{{function, shape, function->check(shape, parameters).pack(parameters)}};
 }
 
 Work copy_work(const CUDA_MEMCPY3D& description) {

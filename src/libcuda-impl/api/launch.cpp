@@ -34,13 +34,13 @@ void launch(CUfunction function_handle, const LaunchShape& shape, CUstream strea
             const LaunchHints* hints) {
   const auto stream = stream_from(stream_handle);
   const auto function = function_from(function_handle, &stream->context());
-  function->check(shape, parameters);
+  const KernelCode& code = function->check(shape, parameters);
   if (capture::includes(*stream)) {
     capture::add(*stream,
-                 KernelWork{{function, shape, function->pack(parameters)}, hints != nullptr ? *hints : LaunchHints()});
+                 KernelWork{{function, shape, code.pack(parameters)}, hints != nullptr ? *hints : LaunchHints()});
     return;
   }
-  stream->launch(*function, shape, parameters);
+  stream->launch(*function, code, shape, parameters);
   if (settings().launch_blocking) stream->synchronize();
 }
 
@@ -106,8 +106,10 @@ void cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS* list, unsigned cou
   if ((flags & kNotBefore) == 0) join(streams);
   for (std::size_t i = 0; i < count; ++i) {
     Stream& stream = *streams[i];
-    stream.launch(*function_from(list[i].function, &stream.context()), cooperative_shape(*list),
-                  {list[i].kernelParams});
+    const auto function = function_from(list[i].function, &stream.context());
+    const Parameters parameters{list[i].kernelParams};
+    const LaunchShape shape = cooperative_shape(*list);
+    stream.launch(*function, function->code_for(shape, parameters), shape, parameters);
   }
   if ((flags & kNotAfter) == 0) join(streams);
 }

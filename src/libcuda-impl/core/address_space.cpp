@@ -104,12 +104,26 @@ void AddressSpace::remove_context(const Context& context) {
   std::erase_if(peerings_, [&](const Peering& pair) { return pair.user == &context || pair.owner == &context; });
 }
 
-AllocationPtr AddressSpace::find(std::uint64_t address) const {
-  const std::shared_lock lock(mutex_);
+const AllocationPtr* AddressSpace::entry_holding(std::uint64_t address) const {
   const auto after = by_start_.upper_bound(address);
   if (after == by_start_.begin()) return nullptr;
   const auto& [start, allocation] = *std::prev(after);
-  return address - start < allocation->size ? allocation : nullptr;
+  return address - start < allocation->size ? &allocation : nullptr;
+}
+
+AllocationPtr AddressSpace::find(std::uint64_t address) const {
+  const std::shared_lock lock(mutex_);
+  const AllocationPtr* found = entry_holding(address);
+  return found != nullptr ? *found : nullptr;
+}
+
+bool AddressSpace::is_in_memory_of(const Device& device, std::uint64_t address) const {
+  const std::shared_lock lock(mutex_);
+  const AllocationPtr* found = entry_holding(address);
+  if (found == nullptr || (*found)->kind != MemoryKind::device || (*found)->device != &device) return false;
+  // Another process's memory may be any GPU's, and an object may run on from one mapping into another GPU's.
+  const Origin origin = (*found)->origin;
+  return origin != Origin::imported && (origin != Origin::mapping || hsa::system().gpus.size() == 1);
 }
 
 bool AddressSpace::holds(AllocationPtr allocation, std::size_t offset, std::size_t size, bool writes) const {

@@ -92,6 +92,8 @@ class AddressSpace {
 
   // The allocation that holds `address`, or null.
   AllocationPtr find(std::uint64_t address) const;
+  // Whether all of the object at `address` is sure to lie in that GPU's own memory.
+  bool is_in_memory_of(const Device& device, std::uint64_t address) const;
   // Whether `size` bytes from `offset` in `allocation` are there to be read, or written too. They may run on into the
   // mappings that follow.
   bool holds(AllocationPtr allocation, std::size_t offset, std::size_t size, bool writes) const;
@@ -110,6 +112,7 @@ class AddressSpace {
     auto operator<=>(const Peering&) const = default;
   };
 
+  const AllocationPtr* entry_holding(std::uint64_t address) const;
   void insert(const AllocationPtr& allocation);
   void map_to_peers(const Allocation& allocation) const;
 

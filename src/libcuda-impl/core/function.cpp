@@ -1,97 +1,24 @@
 #include "libcuda-impl/core/function.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
-#include "jit/compiler.h"
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/occupancy.h"
-#include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
 
 namespace cuvee::driver {
-namespace {
-
-// The field that holds a wave's scratch size ends just short of 8 MiB.
-constexpr std::uint32_t kMaxScratchPerWave = (8 << 20) - 1024;
-
-// Programs choose their stack size for NVIDIA's frames. AMD's are larger: they hold saved vector registers.
-constexpr std::uint32_t kStackFactor = 4;
-
-int axis(ArgumentKind kind, ArgumentKind first) { return static_cast<int>(kind) - static_cast<int>(first); }
-
-// Nearly all arguments have one of these sizes, for which the copy is a single move.
-void copy_argument(std::byte* to, const void* from, std::uint32_t size) {
-  switch (size) {
-    case 8: std::memcpy(to, from, 8); break;
-    case 4: std::memcpy(to, from, 4); break;
-    case 2: std::memcpy(to, from, 2); break;
-    default: std::memcpy(to, from, size);
-  }
-}
-
-}  // namespace
 
 Function::Function(std::shared_ptr<Module> module, std::shared_ptr<Kernel> kernel)
-    : module_(std::move(module)), kernel_(std::move(kernel)) {}
-
-Function::~Function() {
-  if (kernel_object_ != 0) module_->context().forget_kernel(kernel_object_);
-}
+    : module_(std::move(module)),
+      kernel_(std::move(kernel)),
+      max_block_threads_(kernel_->description().most_threads()),
+      variants_(*module_, kernel_->description()) {}
 
 void Function::load() {
-  if (loaded()) return;
-  const std::lock_guard lock(mutex_);
-  if (loaded()) return;
-  if (compile_error_) std::rethrow_exception(compile_error_);
-  try {
-    compile_and_load();
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::out_of_memory && error.kind() != ErrorKind::system) {
-      compile_error_ = std::current_exception();
-    }
-    throw;
-  }
-  loaded_.store(true, std::memory_order_release);
-}
-
-void Function::compile_and_load() {
-  Context& context = module_->context();
-  const std::string& name = kernel_->description().name;
-  jit::CompiledKernel compiled =
-      jit::compiler().compile(kernel_->library().image(), name, *context.device().gpu().target);
-  executable_ = module_->load_code(compiled);
-  kernel_object_ = executable_->kernel_object(compiled.layout.descriptor_symbol);
-  context.name_kernel(kernel_object_, name);
-
-  layout_ = std::move(compiled.layout);
-  parameter_count_ = std::ranges::count(layout_.arguments, ArgumentKind::parameter, &KernelArgument::kind);
-  for (const KernelArgument& argument : layout_.arguments) {
-    const std::size_t end = std::size_t{argument.offset} + argument.size;
-    if (end > layout_.kernarg_size) fail(ErrorKind::invalid_image, "kernel {} has an argument out of bounds", name);
-    if (argument.kind == ArgumentKind::parameter) parameters_size_ = std::max(parameters_size_, end);
-  }
-  // A hidden argument that stays zero needs no work at a launch.
-  std::erase_if(layout_.arguments, [](const KernelArgument& argument) {
-    const bool offset_or_remainder =
-        argument.kind >= ArgumentKind::remainder_x && argument.kind <= ArgumentKind::global_offset_z;
-    return offset_or_remainder || argument.kind == ArgumentKind::other_hidden ||
-           argument.kind == ArgumentKind::hostcall_buffer;
-  });
-}
-
-const KernelLayout& Function::layout() {
-  load();
-  return layout_;
-}
-
-std::uint32_t Function::max_block_threads() {
-  const jit::KernelDescription& bounds = kernel_->description();
-  std::uint32_t most = std::min(kMaxBlockThreads, layout().max_block_size);
-  if (bounds.max_threads != 0) most = std::min(most, bounds.max_threads);
-  return most;
+  variants_.reference().load();
+  loaded_ = true;
 }
 
 std::uint32_t Function::max_dynamic_shared() {
@@ -129,7 +56,10 @@ int Function::attribute(CUfunction_attribute attribute) {
 
 void Function::set_attribute(CUfunction_attribute attribute, int value, FunctionSettings& settings) {
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
-    require(value >= 0 && layout().group_segment_size + value <= module_->context().device().gpu().lds_size);
+    const std::uint32_t lds_size = module_->context().device().gpu().lds_size;
+    require(value >= 0 && static_cast<std::uint32_t>(value) <= lds_size);
+    // Programs set this on many kernels that they never launch, so only a close call compiles.
+    require(variants_.most_static_shared() + value <= lds_size || layout().group_segment_size + value <= lds_size);
     settings.max_dynamic_shared = value;
   } else {
     require(attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value >= -1 && value <= 100);
@@ -137,7 +67,19 @@ void Function::set_attribute(CUfunction_attribute attribute, int value, Function
   }
 }
 
-void Function::check(const LaunchShape& shape, const Parameters& parameters) {
+const KernelCode& Function::check(const LaunchShape& shape, const Parameters& parameters) {
+  check_shape(shape);
+  const Variants::Choice& first = variants_.for_block(shape.block);
+  first.code->check(parameters);
+  require(shape.dynamic_shared == 0 || shape.dynamic_shared <= max_dynamic_shared());
+  return choose(first, shape, parameters);
+}
+
+const KernelCode& Function::code_for(const LaunchShape& shape, const Parameters& parameters) {
+  return choose(variants_.for_block(shape.block), shape, parameters);
+}
+
+void Function::check_shape(const LaunchShape& shape) const {
   const jit::KernelDescription& bounds = kernel_->description();
   for (int i = 0; i < 3; ++i) {
     require(shape.block[i] - 1 < kMaxBlock[i] && shape.grid[i] - 1 < kMaxGrid[i]);
@@ -148,106 +90,40 @@ void Function::check(const LaunchShape& shape, const Parameters& parameters) {
       refuse(CUDA_ERROR_INVALID_VALUE);
     }
   }
-  const std::uint32_t threads = shape.block[0] * shape.block[1] * shape.block[2];
-  require(threads <= kMaxBlockThreads && (bounds.max_threads == 0 || threads <= bounds.max_threads));
-  load();
-  require(threads <= layout_.max_block_size, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
-  require(shape.dynamic_shared == 0 || shape.dynamic_shared <= max_dynamic_shared());
-  require(layout_.group_segment_size + shape.dynamic_shared <= module_->context().device().gpu().lds_size &&
-              std::uint64_t{layout_.private_segment_size} * layout_.wave_size <= kMaxScratchPerWave,
-          CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
-  if (parameters.pointers != nullptr) {
-    for (std::size_t i = 0; i < parameter_count_; ++i) require(parameters.pointers[i] != nullptr);
-  } else {
-    require(parameters.packed.size() >= parameters_size_);
-  }
-  if (!connected_.load(std::memory_order_acquire)) connect_services();
-  if (shape.cooperative) check_cooperative(shape);
+  require(threads_in(shape.block) <= max_block_threads_);
 }
 
-void Function::check_cooperative(const LaunchShape& shape) {
-  Context& context = module_->context();
+KernelCode& Function::choose(const Variants::Choice& first, const LaunchShape& shape, const Parameters& parameters) {
+  LaunchFacts facts = first.facts;
+  KernelCode* code = first.code;
+  if (!code->atomics_stay_on_gpu(parameters)) {
+    facts.atomics_stay_on_gpu = false;
+    code = &variants_.get(facts);
+  }
+  if (shape.cooperative) code = &all_resident(*code, facts, shape);
+  code->prepare(shape);
+  loaded_.store(true, std::memory_order_relaxed);
+  return *code;
+}
+
+// The program sized its grid by what it was told of one variant, and this one may need more registers.
+KernelCode& Function::all_resident(KernelCode& code, LaunchFacts facts, const LaunchShape& shape) {
+  const Device& device = module_->context().device();
+  const Multiprocessor& multiprocessor = device.multiprocessor();
+  const std::uint32_t threads = threads_in(shape.block);
   const std::uint64_t blocks = std::uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
-  const std::uint32_t each =
-      resident_blocks(*this, shape.block[0] * shape.block[1] * shape.block[2], shape.dynamic_shared);
-  require(blocks <= each * context.device().multiprocessor().count, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
-  grid_workspace_ = context.services().grid_workspace();
-}
-
-// Not at load time, because a program may set the buffers' sizes until its first launch.
-void Function::connect_services() {
-  const std::lock_guard lock(mutex_);
-  if (connected_) return;
-  for (const KernelArgument& argument : layout_.arguments) {
-    if (argument.kind == ArgumentKind::printf_buffer) message_ring_ = module_->context().services().message_ring();
-    if (argument.kind == ArgumentKind::heap) heap_ = module_->context().services().heap();
-  }
-  connected_.store(true, std::memory_order_release);
-}
-
-void Function::write_parameters(std::byte* out, const Parameters& parameters) const {
-  if (parameters.pointers == nullptr) {
-    std::copy_n(parameters.packed.data(), parameters_size_, out);
-    return;
-  }
-  for (std::size_t i = 0; i < parameter_count_; ++i) {
-    copy_argument(out + layout_.arguments[i].offset, parameters.pointers[i], layout_.arguments[i].size);
-  }
-}
-
-std::vector<std::byte> Function::pack(const Parameters& parameters) const {
-  std::vector<std::byte> packed(parameters_size_);
-  write_parameters(packed.data(), parameters);
-  return packed;
-}
-
-std::uint64_t Function::hidden_value(ArgumentKind kind, const hsa::Queue& queue, const LaunchShape& shape) const {
-  using enum ArgumentKind;
-  switch (kind) {
-    case block_count_x:
-    case block_count_y:
-    case block_count_z: return shape.grid[axis(kind, block_count_x)];
-    case group_size_x:
-    case group_size_y:
-    case group_size_z: return shape.block[axis(kind, group_size_x)];
-    case grid_dims: return 3;
-    case dynamic_lds_size: return shape.dynamic_shared;
-    case private_base: return queue.private_aperture();
-    case shared_base: return queue.shared_aperture();
-    case queue_ptr: return queue.address();
-    case printf_buffer: return message_ring_;
-    case heap: return heap_;
-    case multigrid_sync: return shape.cooperative ? grid_workspace_.load() : 0;
-    default: return 0;
-  }
-}
-
-std::uint32_t Function::private_segment_size() const {
-  if (!layout_.uses_dynamic_stack) return layout_.private_segment_size;
-  const std::size_t stack = align_up(module_->context().limit(CU_LIMIT_STACK_SIZE) * kStackFactor, 16);
-  return std::min<std::size_t>(layout_.private_segment_size + stack, kMaxScratchPerWave / layout_.wave_size);
-}
-
-hsa::Dispatch Function::prepare_dispatch(hsa::Queue& queue, const LaunchShape& shape,
-                                         const Parameters& parameters) const {
-  std::byte* arguments = queue.allocate_kernargs(layout_.kernarg_size, layout_.kernarg_alignment);
-  write_parameters(arguments, parameters);
-  std::memset(arguments + parameters_size_, 0, layout_.kernarg_size - parameters_size_);
-  for (const KernelArgument& hidden : std::span(layout_.arguments).subspan(parameter_count_)) {
-    const std::uint64_t value = hidden_value(hidden.kind, queue, shape);
-    copy_argument(arguments + hidden.offset, &value, std::min<std::uint32_t>(hidden.size, sizeof value));
-  }
-  hsa::Dispatch dispatch{
-      .kernel_object = kernel_object_,
-      .kernargs = arguments,
-      .group_segment_size = layout_.group_segment_size + shape.dynamic_shared,
-      .private_segment_size = private_segment_size(),
+  const std::uint64_t each = (blocks + multiprocessor.count - 1) / multiprocessor.count;
+  require(each <= resident_blocks(*this, threads, shape.dynamic_shared), CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  const auto fits = [&](const KernelCode& variant) {
+    return each <=
+           resident_blocks(*device.gpu().target, multiprocessor, variant.layout(), threads, shape.dynamic_shared);
   };
-  for (int i = 0; i < 3; ++i) {
-    dispatch.grid[i] = shape.grid[i] * shape.block[i];
-    dispatch.workgroup[i] = shape.block[i];
-  }
-  return dispatch;
+  if (fits(code)) return code;
+  facts.resident_waves =
+      (each * waves_in_block(code.layout(), threads) + multiprocessor.simds - 1) / multiprocessor.simds;
+  KernelCode& leaner = variants_.get(facts);
+  require(fits(leaner), CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  return leaner;
 }
 
 }  // namespace cuvee::driver

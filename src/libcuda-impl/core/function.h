@@ -1,72 +1,53 @@
 #pragma once
 
 #include <atomic>
-#include <exception>
 #include <memory>
-#include <mutex>
-#include <vector>
 
-#include "hsa/queue.h"
 #include "libcuda-impl/core/launch.h"
 #include "libcuda-impl/core/module.h"
-#include "support/kernel_layout.h"
+#include "libcuda-impl/core/variants.h"
 
 namespace cuvee::driver {
 
-// A kernel in one context. It is compiled and loaded when something first needs its machine code.
+// A kernel in one context. It is compiled when something first needs its machine code.
 class Function : public Handled<Function, CUfunction> {
  public:
   Function(std::shared_ptr<Module> module, std::shared_ptr<Kernel> kernel);
-  ~Function();
 
   Module& module() const { return *module_; }
   Kernel& kernel() const { return *kernel_; }
 
-  bool loaded() const { return loaded_.load(std::memory_order_acquire); }
+  bool loaded() const { return loaded_.load(std::memory_order_relaxed); }
   void load();
-  const KernelLayout& layout();
+
+  // What the program is told of the machine code, which never changes. `threads` is a block size that it has in mind.
+  const KernelLayout& layout(std::uint32_t threads = 0) { return variants_.reference(threads).layout(); }
 
   int attribute(CUfunction_attribute attribute);
   // What is set on the function wins over what is set on its kernel.
   void set_attribute(CUfunction_attribute attribute, int value, FunctionSettings& settings);
   FunctionSettings& settings() { return settings_; }
   StagedLaunch& staged() { return staged_; }
-  std::uint32_t max_block_threads();
+  std::uint32_t max_block_threads() const { return max_block_threads_; }
   std::uint32_t max_dynamic_shared();
 
-  // Refuses a launch that the kernel or the GPU cannot do, and makes ready all that it needs.
-  void check(const LaunchShape& shape, const Parameters& parameters);
-
-  // These need a launch that passed check(). The second writes the kernel's arguments to the queue's memory.
-  std::vector<std::byte> pack(const Parameters& parameters) const;
-  hsa::Dispatch prepare_dispatch(hsa::Queue& queue, const LaunchShape& shape, const Parameters& parameters) const;
+  // Refuses a launch that the kernel or the GPU cannot do. Returns the code for it, which lives as long as this does.
+  const KernelCode& check(const LaunchShape& shape, const Parameters& parameters);
+  // The same for a launch that was checked earlier, since when its pointers may have come to mean other memory.
+  const KernelCode& code_for(const LaunchShape& shape, const Parameters& parameters);
 
  private:
-  void compile_and_load();
-  void connect_services();
-  void check_cooperative(const LaunchShape& shape);
-  void write_parameters(std::byte* out, const Parameters& parameters) const;
-  std::uint64_t hidden_value(ArgumentKind kind, const hsa::Queue& queue, const LaunchShape& shape) const;
-  std::uint32_t private_segment_size() const;
+  void check_shape(const LaunchShape& shape) const;
+  KernelCode& choose(const Variants::Choice& first, const LaunchShape& shape, const Parameters& parameters);
+  KernelCode& all_resident(KernelCode& code, LaunchFacts facts, const LaunchShape& shape);
 
   const std::shared_ptr<Module> module_;
   const std::shared_ptr<Kernel> kernel_;
+  const std::uint32_t max_block_threads_;
   FunctionSettings settings_;
   StagedLaunch staged_;
-
-  std::mutex mutex_;
+  Variants variants_;
   std::atomic<bool> loaded_{false};
-  std::exception_ptr compile_error_;
-  KernelLayout layout_;
-  std::size_t parameter_count_ = 0;
-  std::size_t parameters_size_ = 0;
-  std::shared_ptr<const hsa::Executable> executable_;
-  std::uint64_t kernel_object_ = 0;
-
-  std::atomic<bool> connected_{false};
-  std::uint64_t message_ring_ = 0;
-  std::uint64_t heap_ = 0;
-  std::atomic<std::uint64_t> grid_workspace_{0};
 };
 
 }  // namespace cuvee::driver

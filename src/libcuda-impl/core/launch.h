@@ -11,6 +11,7 @@
 namespace cuvee::driver {
 
 class Function;
+class KernelCode;
 
 struct LaunchShape {
   std::array<std::uint32_t, 3> grid{1, 1, 1};  // in blocks
@@ -40,6 +41,7 @@ struct KernelLaunch {
   std::shared_ptr<Function> function;
   LaunchShape shape;
   std::vector<std::byte> parameters;
+  const KernelCode* code = nullptr;  // in a stream's backlog; a graph chooses it each time that it runs
 };
 
 }  // namespace cuvee::driver

@@ -63,7 +63,7 @@ std::shared_ptr<Module> Library::module_in(Context& context) {
   modules_.push_back(module);
   context.add_module(module);
   lock.unlock();
-  if (settings().eager_loading && !always_lazy_) module->load_all_functions();
+  if (settings().eager_loading && !is_drivers_own_) module->load_all_functions();
   return module;
 }
 

@@ -50,11 +50,13 @@ class Kernel : public Handled<Kernel, CUkernel> {
 class Library : public Handled<Library, CUlibrary> {
  public:
   // The driver's own kernels are compiled on first use even when loading is eager.
-  explicit Library(jit::Image image, bool always_lazy = false) : image_(std::move(image)), always_lazy_(always_lazy) {}
+  explicit Library(jit::Image image, bool is_drivers_own = false)
+      : image_(std::move(image)), is_drivers_own_(is_drivers_own) {}
 
   void unload();
 
   const jit::Image& image() const { return image_; }
+  bool is_drivers_own() const { return is_drivers_own_; }
   const jit::ModuleDescription& description();
   std::shared_ptr<Kernel> kernel(std::string_view name);
   std::shared_ptr<Module> module_in(Context& context);
@@ -66,7 +68,7 @@ class Library : public Handled<Library, CUlibrary> {
 
  private:
   const jit::Image image_;
-  const bool always_lazy_;
+  const bool is_drivers_own_;
   std::mutex description_mutex_;
   std::optional<jit::ModuleDescription> description_;
   std::atomic<bool> managed_relocated_{false};

@@ -122,7 +122,7 @@ CUtexref Module::image_reference(std::string_view name, image_objects::Kind kind
   return reference->handle();
 }
 
-std::shared_ptr<const hsa::Executable> Module::load_code(jit::CompiledKernel& compiled) {
+std::shared_ptr<const hsa::Executable> Module::load_code(const jit::CompiledKernel& compiled) {
   std::vector<hsa::Executable::Variable> variables;
   if (compiled.code_object.empty() || !compiled.variables.empty()) {
     const std::lock_guard lock(load_mutex_);
@@ -132,7 +132,7 @@ std::shared_ptr<const hsa::Executable> Module::load_code(jit::CompiledKernel& co
       variables.push_back({name, addresses_[index_of(library_->description(), name)]});
     }
   }
-  return std::make_shared<hsa::Executable>(context_->device().gpu(), std::move(compiled.code_object), variables);
+  return std::make_shared<hsa::Executable>(context_->device().gpu(), compiled.code_object, variables);
 }
 
 void Module::load_variables() {

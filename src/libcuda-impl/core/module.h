@@ -39,7 +39,7 @@ class Module : public Handled<Module, CUmodule> {
   CUtexref image_reference(std::string_view name, image_objects::Kind kind);
 
   // Loads a kernel's machine code, with the module's variables bound into it.
-  std::shared_ptr<const hsa::Executable> load_code(jit::CompiledKernel& compiled);
+  std::shared_ptr<const hsa::Executable> load_code(const jit::CompiledKernel& compiled);
 
  private:
   // These need `load_mutex_`.

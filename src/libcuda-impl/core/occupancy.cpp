@@ -16,7 +16,7 @@ constexpr std::uint32_t kLdsGranule = 1024;
 std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& multiprocessor, const KernelLayout& kernel,
                               std::uint32_t block_threads, std::size_t dynamic_shared) {
   const std::uint32_t waves_per_simd = target.waves_per_simd(kernel.wave_size, kernel.vgprs, kernel.sgprs);
-  const std::uint32_t waves_per_block = (block_threads + kernel.wave_size - 1) / kernel.wave_size;
+  const std::uint32_t waves_per_block = waves_in_block(kernel, block_threads);
   std::uint32_t blocks = std::min(multiprocessor.max_blocks, waves_per_simd * multiprocessor.simds / waves_per_block);
   if (const std::size_t lds = align_up(kernel.group_segment_size + dynamic_shared, kLdsGranule); lds != 0) {
     blocks = std::min<std::size_t>(blocks, multiprocessor.lds_size / lds);
@@ -25,10 +25,13 @@ std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& mul
 }
 
 std::uint32_t resident_blocks(Function& function, std::uint32_t block_threads, std::size_t dynamic_shared) {
-  if (block_threads > function.max_block_threads() || dynamic_shared > function.max_dynamic_shared()) return 0;
+  if (block_threads > function.max_block_threads()) return 0;
+  const KernelLayout& layout = function.layout(block_threads);
+  if (dynamic_shared > function.max_dynamic_shared()) return 0;
   const Device& device = function.module().context().device();
-  return resident_blocks(*device.gpu().target, device.multiprocessor(), function.layout(), block_threads,
-                         dynamic_shared);
+  // The registers may be those of a smaller block's variant. Code for this block would use few enough to fit.
+  return std::max(resident_blocks(*device.gpu().target, device.multiprocessor(), layout, block_threads, dynamic_shared),
+                  1U);
 }
 
 BlockChoice best_block_size(Function& function, std::uint32_t limit,

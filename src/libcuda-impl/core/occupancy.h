@@ -11,6 +11,10 @@ namespace cuvee::driver {
 
 class Function;
 
+inline std::uint32_t waves_in_block(const KernelLayout& kernel, std::uint32_t block_threads) {
+  return (block_threads + kernel.wave_size - 1) / kernel.wave_size;
+}
+
 // How many blocks of a kernel a multiprocessor holds at once, as its registers, LDS and barriers allow.
 std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& multiprocessor, const KernelLayout& kernel,
                               std::uint32_t block_threads, std::size_t dynamic_shared);

@@ -62,12 +62,13 @@ bool Stream::finished() {
   return true;
 }
 
-void Stream::launch(Function& function, const LaunchShape& shape, const Parameters& parameters) {
+void Stream::launch(Function& function, const KernelCode& code, const LaunchShape& shape,
+                    const Parameters& parameters) {
   Lock lock(scheduler_.mutex_);
   wait_for_room(lock);
   begin_operation();
-  if (parked_ || !dispatch(function, shape, parameters)) {
-    park(KernelLaunch{function.shared_from_this(), shape, function.pack(parameters)});
+  if (parked_ || !dispatch(code, shape, parameters)) {
+    park(KernelLaunch{function.shared_from_this(), shape, code.pack(parameters), &code});
   }
 }
 
@@ -164,7 +165,7 @@ void Stream::park(Operation operation) {
 bool Stream::submit(Operation& operation) {
   waits_for_gpu_ = true;
   if (const auto* launch = std::get_if<KernelLaunch>(&operation)) {
-    return dispatch(*launch->function, launch->shape, {.packed = launch->parameters});
+    return dispatch(*launch->code, launch->shape, {.packed = launch->parameters});
   }
   if (auto* copy = std::get_if<EngineCopy>(&operation)) return start_copy(*copy);
   if (const auto* signalled = std::get_if<SignalFence>(&operation)) return signal(*signalled);
@@ -173,13 +174,13 @@ bool Stream::submit(Operation& operation) {
   return waits_for_gpu_ && wait(awaited->fence);
 }
 
-bool Stream::dispatch(Function& function, const LaunchShape& shape, const Parameters& parameters) {
+bool Stream::dispatch(const KernelCode& code, const LaunchShape& shape, const Parameters& parameters) {
   // Two grids that each fill the GPU could each get a part of it, and wait for ever for the rest.
   if (shape.cooperative && scheduler_.last_cooperative_launch_ && !wait(scheduler_.last_cooperative_launch_)) {
     return false;
   }
   if (!move_to_end_of_a_queue(false)) return false;
-  hsa::Dispatch packet = function.prepare_dispatch(queue_->hardware(), shape, parameters);
+  hsa::Dispatch packet = code.write_arguments(queue_->hardware(), shape, parameters);
   queue_->dispatch(packet);
   position_ = queue_->hardware().position();
   if (shape.cooperative) scheduler_.last_cooperative_launch_ = submitted_fence();

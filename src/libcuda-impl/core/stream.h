@@ -64,8 +64,8 @@ class Stream : public Handled<Stream, CUstream> {
   LaunchHints hints() const;
   void set_hints(LaunchHints hints);
 
-  // Function::check() must have passed.
-  void launch(Function& function, const LaunchShape& shape, const Parameters& parameters);
+  // `code` is what the function gave for this launch.
+  void launch(Function& function, const KernelCode& code, const LaunchShape& shape, const Parameters& parameters);
   void enqueue(Operation operation);
 
   // Whether a copy in that direction could start now, but for another stream's that makes the engine wait for a kernel.
@@ -96,7 +96,7 @@ class Stream : public Handled<Stream, CUstream> {
 
   // Each returns false if the operation cannot go out yet.
   bool submit(Operation& operation);
-  bool dispatch(Function& function, const LaunchShape& shape, const Parameters& parameters);
+  bool dispatch(const KernelCode& code, const LaunchShape& shape, const Parameters& parameters);
   bool start_copy(EngineCopy& copy);
   bool wait(const FencePtr& fence);
   bool signal(const SignalFence& operation);

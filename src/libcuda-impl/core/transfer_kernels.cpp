@@ -129,8 +129,7 @@ void launch_units(Stream& stream, bool copies, const Copy& box) {
                                     extent.width,
                                     extent.height};
     const Parameters parameters{.packed = std::as_bytes(std::span(values))};
-    function->check(shape, parameters);
-    stream.launch(*function, shape, parameters);
+    stream.launch(*function, function->check(shape, parameters), shape, parameters);
   }
 }
 

@@ -26,8 +26,10 @@ struct Runner {
 
   void operator()(const KernelWork& work) const {
     const KernelLaunch& launch = work.launch;
+    const Parameters parameters{.packed = launch.parameters};
+    const KernelCode& code = launch.function->code_for(launch.shape, parameters);
     run_in(launch.function->module().context(), stream,
-           [&](Stream& own) { own.launch(*launch.function, launch.shape, {.packed = launch.parameters}); });
+           [&](Stream& own) { own.launch(*launch.function, code, launch.shape, parameters); });
   }
   void operator()(const CopyWork& work) const { run(stream, work.copy, Blocking::never); }
   void operator()(const FillWork& work) const { run(stream, work.fill, Blocking::never); }

@@ -94,6 +94,28 @@ class Groups(unittest.TestCase):
             self.passing("many-kernels", CUVEE_DUMP_DIR=folder, CUDA_CACHE_DISABLE=1)
             self.assertEqual(len(list(Path(folder).rglob("*.s"))), 1)
 
+    def test_a_kernel_is_compiled_for_its_launches_and_little_else(self):
+        with tempfile.TemporaryDirectory() as folder:
+            self.passing("variants", CUVEE_DUMP_DIR=folder)
+            dumps = {re.sub(r"-\w+-gfx1100", "", file.stem): file.read_text() for file in Path(folder).glob("*.s")}
+        expected = {
+            "many_shapes": ["64x1x1-vram", "1x64x1-vram", "5x3x7-vram", "1024x1x1-vram", "vram"],
+            "bounded": ["32x4x1-vram"],
+            "never_launched": [],
+            "uneven": ["1024x1x1-vram", "256x1x1-vram", "256x1x1-16waves-vram"],
+            "device_atomics": ["64x1x1-vram"],
+            "mixed_atomics": ["64x1x1-vram", "64x1x1"],
+        }
+        for kernel, variants in expected.items():
+            found = [name.partition("-")[2] for name in dumps if name.partition("-")[0] == kernel]
+            self.assertCountEqual(found, variants, kernel)
+
+        def atomics(name):
+            return re.findall(r"global_atomic_([a-z]+)", dumps[name])
+
+        self.assertCountEqual(atomics("mixed_atomics-64x1x1-vram"), ["or", "add", "max", "cmpswap"])
+        self.assertCountEqual(atomics("mixed_atomics-64x1x1"), ["cmpswap", "cmpswap", "max", "cmpswap"])
+
     def test_eager_loading_compiles_every_kernel(self):
         self.passing("modules", CUDA_MODULE_LOADING="EAGER")
 

@@ -48,6 +48,7 @@ driver_api = executable(
   'old_calls.cpp',
   'streams.cpp',
   'threads.cpp',
+  'variants.cpp',
   cpp_args: '-DBUILT_FILES="@0@"'.format(meson.current_build_dir()),
   cpp_pch: '../../../src/pch/std.h',
   link_args: driver_api_link_args,
