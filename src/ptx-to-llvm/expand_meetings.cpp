@@ -8,6 +8,7 @@
 #include "ptx-to-llvm/device_library.h"
 #include "ptx-to-llvm/meeting.h"
 #include "ptx-to-llvm/memory_model.h"
+#include "ptx-to-llvm/needed_lanes.h"
 #include "ptx-to-llvm/passes.h"
 #include "ptx-to-llvm/unit.h"
 
@@ -76,15 +77,7 @@ Value* in_one_lane(Builder& b, llvm::function_ref<Value*()> body) {
 
 Value* shuffle(Builder& b, Meeting kind, Value* value, Value* distance, Value* bounds) {
   Warp warp(b);
-  const auto* known_distance = llvm::dyn_cast<llvm::ConstantInt>(distance);
-  const auto* known_bounds = llvm::dyn_cast<llvm::ConstantInt>(bounds);
-  if (known_distance != nullptr && known_bounds != nullptr && (known_bounds->getZExtValue() & 31) == 31) {
-    const unsigned bits = known_distance->getZExtValue() & 31;
-    const unsigned segment = known_bounds->getZExtValue() >> 8 & 31;
-    if (kind == Meeting::shuffle_butterfly && (bits & segment) == 0) return warp.shuffle_xor(value, bits);
-    if (kind == Meeting::shuffle_index && segment == 0) return warp.broadcast(value, b.getInt32(bits));
-  }
-  const ShuffleSource source = shuffle_source(b, kind, distance, bounds);
+  const ShuffleSource source = shuffle_source(b, kind, warp.lane_id(), distance, bounds);
   return warp.shuffle(value, b.CreateSelect(source.in_range, source.lane, warp.lane_id()));
 }
 
@@ -199,14 +192,22 @@ void clear_named_barriers(llvm::Function& kernel, llvm::GlobalVariable& words) {
 void expand_meetings(llvm::Function& kernel) {
   llvm::Module& module = *kernel.getParent();
   std::vector<llvm::CallInst*> meetings;
+  llvm::DenseMap<llvm::CallInst*, LaneSources> permutations;
   for (llvm::Function& function : module) {
+    std::optional<NeededLanes> needed;
     for (llvm::Instruction& instruction : llvm::instructions(function)) {
-      if (meeting_of(instruction)) meetings.push_back(llvm::cast<llvm::CallInst>(&instruction));
+      if (!meeting_of(instruction)) continue;
+      meetings.push_back(llvm::cast<llvm::CallInst>(&instruction));
+      if (const std::optional<LaneSources> sources = constant_sources(instruction)) {
+        if (!needed) needed.emplace(function);
+        permutations[meetings.back()] = only_in(needed->of(instruction), *sources);
+      }
     }
   }
   for (llvm::CallInst* call : meetings) {
     Builder b(call);
-    Value* result = expand(b, *meeting_of(*call), *call);
+    Value* result = permutations.contains(call) ? Warp(b).permute(call->getArgOperand(0), permutations[call]) : nullptr;
+    if (result == nullptr) result = expand(b, *meeting_of(*call), *call);
     call->replaceAllUsesWith(result != nullptr ? result : b.getInt32(0));
     llvm::Function* placeholder = call->getCalledFunction();
     call->eraseFromParent();

@@ -31,8 +31,9 @@ void shuffle(Lowering& op) {
                        : op.has(Mod::bfly) ? Meeting::shuffle_butterfly
                                            : Meeting::shuffle_index;
   Value* const operands[] = {op.read_bits(1), op.read(2), op.read(3)};
-  Value* in_range =
-      op.operand(0).second() != nullptr ? shuffle_source(b, kind, operands[1], operands[2]).in_range : nullptr;
+  Value* in_range = op.operand(0).second() != nullptr
+                        ? shuffle_source(b, kind, op.warp().lane_id(), operands[1], operands[2]).in_range
+                        : nullptr;
   write_pair(op, meet(b, kind, operands, members(op)), in_range);
 }
 

@@ -2,8 +2,6 @@
 
 #include <llvm/IR/Module.h>
 
-#include "ptx-to-llvm/warp.h"
-
 namespace cuvee::translate {
 namespace {
 
@@ -48,8 +46,7 @@ Value* members_of(const llvm::Instruction& meeting) {
   return std::prev(llvm::cast<llvm::CallInst>(meeting).arg_end())->get();
 }
 
-ShuffleSource shuffle_source(Builder& b, Meeting kind, Value* distance, Value* bounds) {
-  Value* own = Warp(b).lane_id();
+ShuffleSource shuffle_source(Builder& b, Meeting kind, Value* own, Value* distance, Value* bounds) {
   distance = b.CreateAnd(distance, 31);
   Value* segment = b.CreateAnd(b.CreateLShr(bounds, 8), 31);
   Value* within = b.CreateXor(segment, 31);

@@ -45,11 +45,12 @@ bool is_aligned_meeting(const llvm::Instruction& instruction);
 std::optional<Meeting> meeting_of(const llvm::Instruction& instruction);
 llvm::Value* members_of(const llvm::Instruction& meeting);
 
-// Whether a lane of a shuffle takes another's value, and not its own, and from which lane.
+// Whether lane `own` of a shuffle takes another's value, and from which lane.
 struct ShuffleSource {
   llvm::Value* in_range;
   llvm::Value* lane;
 };
-ShuffleSource shuffle_source(Builder& builder, Meeting kind, llvm::Value* distance, llvm::Value* bounds);
+ShuffleSource shuffle_source(Builder& builder, Meeting kind, llvm::Value* own, llvm::Value* distance,
+                             llvm::Value* bounds);
 
 }  // namespace cuvee::translate

@@ -1,17 +1,32 @@
 #include "ptx-to-llvm/warp.h"
 
 #include <llvm/IR/IntrinsicsAMDGPU.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include "ptx-to-llvm/permutations.h"
 
 namespace cuvee::translate {
 
 using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
+LaneSources only_in(std::uint32_t lanes, LaneSources sources) {
+  for (unsigned lane = 0; lane < Warp::kSize; ++lane) {
+    if ((lanes >> lane & 1) == 0) sources[lane] = kAnyLane;
+  }
+  return sources;
+}
+
 Value* Warp::lane_id() {
   llvm::CallInst* lane =
       builder_.CreateIntrinsic(Intrinsic::amdgcn_mbcnt_lo, {}, {builder_.getInt32(~0U), builder_.getInt32(0)});
   lane->addRangeRetAttr(llvm::ConstantRange(llvm::APInt(32, 0), llvm::APInt(32, kSize)));
   return lane;
+}
+
+bool Warp::is_lane_id(const Value& value) {
+  using namespace llvm::PatternMatch;
+  return match(&value, m_Intrinsic<Intrinsic::amdgcn_mbcnt_lo>(m_AllOnes(), m_Zero()));
 }
 
 Value* Warp::ballot(Value* predicate) {
@@ -43,33 +58,22 @@ Value* Warp::broadcast(Value* value, Value* lane) {
   });
 }
 
+Value* Warp::permute(Value* value, const LaneSources& sources) {
+  const WordMove move = plan_permutation(sources);
+  if (!move) return nullptr;
+  return for_each_word(value, [&](Value* word) { return move(builder_, word); });
+}
+
 Value* Warp::shuffle_xor(Value* value, unsigned bits) {
-  if (bits == 0) return value;
-  Builder& b = builder_;
-  return for_each_word(value, [&](Value* word) {
-    Value* unused = llvm::PoisonValue::get(word->getType());
-    if (bits < 16) {
-      constexpr unsigned kRowXorMask = 0x160;
-      return b.CreateIntrinsic(
-          word->getType(), Intrinsic::amdgcn_update_dpp,
-          {unused, word, b.getInt32(kRowXorMask | bits), b.getInt32(15), b.getInt32(15), b.getTrue()});
-    }
-    // v_permlanex16 reads the other row of 16 lanes, with a nibble to select for each lane.
-    const unsigned flip = (bits & 15) * 0x11111111U;
-    return b.CreateIntrinsic(
-        word->getType(), Intrinsic::amdgcn_permlanex16,
-        {unused, word, b.getInt32(0x76543210U ^ flip), b.getInt32(0xfedcba98U ^ flip), b.getFalse(), b.getTrue()});
-  });
+  LaneSources sources{};
+  for (unsigned lane = 0; lane < kSize; ++lane) sources[lane] = lane ^ bits;
+  return permute(value, sources);
 }
 
 Value* Warp::broadcast_in_quad(Value* value, unsigned place) {
-  Builder& b = builder_;
-  return for_each_word(value, [&](Value* word) {
-    // DPP's quad_perm has two bits to select for each lane.
-    return b.CreateIntrinsic(word->getType(), Intrinsic::amdgcn_update_dpp,
-                             {llvm::PoisonValue::get(word->getType()), word, b.getInt32(place * 0x55), b.getInt32(15),
-                              b.getInt32(15), b.getTrue()});
-  });
+  LaneSources sources{};
+  for (unsigned lane = 0; lane < kSize; ++lane) sources[lane] = lane / 4 * 4 + place;
+  return permute(value, sources);
 }
 
 // Between the two intrinsics, LLVM runs the code in every lane of the wave.

@@ -1,8 +1,17 @@
 #pragma once
 
+#include <array>
+
 #include "ptx-to-llvm/types.h"
 
 namespace cuvee::translate {
+
+// The lane that each lane of a warp reads.
+using LaneSources = std::array<std::int8_t, 32>;
+constexpr std::int8_t kAnyLane = -1;
+
+// The other lanes may read any.
+LaneSources only_in(std::uint32_t lanes, LaneSources sources);
 
 // Whatever crosses lanes goes through here. A warp has 32 lanes, and on every GPU in the table it is one wave.
 // Values may have any type of at most 32 bits or of a multiple of 32. What an inactive lane gives is not defined.
@@ -13,6 +22,7 @@ class Warp {
   explicit Warp(Builder& builder) : builder_(builder) {}
 
   llvm::Value* lane_id();
+  static bool is_lane_id(const llvm::Value& value);
 
   // An i32 with a bit for each active lane in which `predicate` holds.
   llvm::Value* ballot(llvm::Value* predicate);
@@ -27,6 +37,9 @@ class Warp {
 
   // `value` as it is in lane `place` of the four neighbours that this lane is among. It is as fast as those two.
   llvm::Value* broadcast_in_quad(llvm::Value* value, unsigned place);
+
+  // `value` as it is in the lanes that `sources` names. Null if there is no faster way than `shuffle`.
+  llvm::Value* permute(llvm::Value* value, const LaneSources& sources);
 
   // The 32-bit `value` of all active lanes combined. `identity` stands in for the others.
   llvm::Value* reduce(llvm::Value* value, llvm::Value* identity,

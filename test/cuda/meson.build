@@ -20,6 +20,7 @@ cuda_programs = {
   'printing': {},
   'ptx_text': {'source': 'ptx_text.cpp', 'flags': ['--cudart=none', '-lcuda']},
   'runtime_features': {'flags': '--default-stream=per-thread', 'gpus': ['gfx1100']},
+  'shuffles': {},
   'textures': {},
   'thrust': {},
   'waiting_lanes': {},
