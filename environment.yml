@@ -24,6 +24,7 @@ dependencies:
   - zlib
   - lz4-c
   - xxhash
+  - mimalloc
   - cli11
   - nlohmann_json
   - cuda-driver-dev

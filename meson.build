@@ -30,6 +30,7 @@ add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 threads_dep = dependency('threads')
 dl_dep = dependency('dl')
 llvm_dep = dependency('llvm', version: ['>=22', '<23'], method: 'config-tool', include_type: 'system')
+llvm_headers = llvm_dep.partial_dependency(compile_args: true, includes: true)
 json_dep = dependency('nlohmann_json', include_type: 'system')
 
 # Whatever is loaded into a user's program brings its own C++ runtime and shows none of it.
@@ -65,7 +66,8 @@ cuvee_worker = executable(
   worker_sources,
   include_directories: tools_include,
   dependencies: worker_needs,
-  pie: true,
+  # Relocating LLVM's tables would take time and memory at each start.
+  pie: not get_option('static_llvm'),
   install: true,
   install_dir: private_dir,
   install_rpath: llvm_library_dir,

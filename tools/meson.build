@@ -1,6 +1,31 @@
 tools_include = include_directories('.')
 
-worker_needs = [jit_dep, fatbin_dep, ptx_parser_dep, ptx_to_llvm_dep, amdgpu_codegen_dep]
+worker_llvm_dep = llvm_dep
+if get_option('static_llvm')
+  llvm_config = llvm_dep.get_variable(configtool: 'bindir') / 'llvm-config'
+  llvm_link_args = run_command(
+    llvm_config,
+    ['--link-static', '--libfiles', 'amdgpu', 'dtlto', 'lto', 'option', 'passes'],
+    check: true,
+  ).stdout().split()
+  # lld starts every back end that LLVM was built with, which would link them all.
+  foreach target : run_command(llvm_config, '--targets-built', check: true).stdout().split()
+    foreach part : target == 'AMDGPU' ? [] : ['TargetInfo', 'Target', 'TargetMC', 'AsmPrinter', 'AsmParser']
+      llvm_link_args += f'-Wl,--defsym=LLVMInitialize@target@@part@=LLVMInitializeAMDGPU@part@'
+    endforeach
+  endforeach
+  worker_llvm_dep = declare_dependency(dependencies: llvm_headers, link_args: llvm_link_args)
+endif
+
+mimalloc_dep = dependency('mimalloc', include_type: 'system', required: get_option('mimalloc'))
+worker_needs = [
+  jit_dep,
+  fatbin_dep,
+  ptx_parser_dep,
+  declare_dependency(link_with: [ptx_to_llvm_lib, amdgpu_codegen_lib], dependencies: amdgpu_codegen_needs),
+  worker_llvm_dep,
+  mimalloc_dep,
+]
 worker_sources = files(
   'cuvee-worker/compile.cpp',
   'cuvee-worker/describe.cpp',
@@ -11,7 +36,11 @@ worker_sources = files(
   'cuvee-worker/loaded_module.cpp',
   'cuvee-worker/main.cpp',
   'cuvee-worker/offline.cpp',
+  'cuvee-worker/own_build.cpp',
 )
+if mimalloc_dep.found()
+  worker_sources += files('cuvee-worker/allocator.cpp')
+endif
 
 # CLI11 takes long to optimise, and runs once.
 command_line_lib = static_library(

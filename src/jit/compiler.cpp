@@ -46,15 +46,15 @@ class Compiler::Implementation {
     if (options_.cache_dir.empty() || !request.dump_stem.empty()) return run(request, image).body;
 
     // The whole request is in the key, so an option that is added to it cannot be forgotten here.
-    const Hash build = build_id();
-    const Hash key = hash_fields({build.bytes(), image.hash().bytes(), encode(request)});
+    const Build& build = worker_build();
+    const Hash key = hash_fields({build.id.bytes(), image.hash().bytes(), encode(request)});
     if (std::optional<std::string> found = store_.get(key)) return std::move(*found);
     const cache::FileLock claim = store_.claim(key);
     if (std::optional<std::string> found = store_.get(key)) return std::move(*found);
 
     Reply reply = run(request, image);
     // They differ if cuvee or LLVM was upgraded while the program ran.
-    if (reply.build == build) store_.put(key, reply.body);
+    if (reply.stamps == build.stamps) store_.put(key, reply.body);
     return std::move(reply.body);
   }
 
@@ -71,18 +71,18 @@ class Compiler::Implementation {
   }
 
   // Only a running worker knows which LLVM it loads. Its answer is cached, and holds while neither file changes.
-  Hash build_id() {
+  const Build& worker_build() {
     const std::lock_guard lock(build_mutex_);
-    if (build_) return build_->id;
+    if (build_) return *build_;
     const Hash key = hash_fields({"build", options_.worker.native(), file_stamp(options_.worker)});
     if (const std::optional<std::string> found = store_.get(key)) {
       auto build = decode<Build>(*found);
-      if (file_stamp(build.llvm_path) == build.llvm_stamp) return build_.emplace(std::move(build)).id;
+      if (file_stamp(build.llvm_path) == build.llvm_stamp) return build_.emplace(std::move(build));
     }
     const Reply reply = pool_.run({.task = Task::identify});
     build_ = decode<Build>(reply.body);
     store_.put(key, reply.body);
-    return build_->id;
+    return *build_;
   }
 
   const Options options_;

@@ -16,7 +16,7 @@ constexpr std::uint64_t kMaxFrameSize = std::uint64_t{4} << 30;
 
 // Each message's fields, in the order in which they are stored. One list serves to write and to read.
 auto fields(Hash& m) { return std::tie(m.high, m.low); }
-auto fields(Build& m) { return std::tie(m.id, m.llvm_path, m.llvm_stamp); }
+auto fields(Build& m) { return std::tie(m.id, m.stamps, m.llvm_path, m.llvm_stamp); }
 auto fields(Image::Part& m) { return std::tie(m.bytes, m.compression, m.unpacked_size); }
 auto fields(ImageContents& m) { return std::tie(m.kind, m.is_text, m.parts); }
 auto fields(Parameter& m) { return std::tie(m.offset, m.size); }
@@ -33,7 +33,7 @@ auto fields(Request& m) {
 }
 
 auto fields(Reply& m) {
-  return std::tie(m.status, m.body, m.error, m.is_last, m.build, m.cpu_microseconds, m.peak_memory);
+  return std::tie(m.status, m.body, m.error, m.is_last, m.stamps, m.cpu_microseconds, m.peak_memory);
 }
 
 auto fields(KernelDescription& m) {

@@ -60,8 +60,8 @@ struct Reply {
   Status status = Status::done;
   std::string body;  // the task's result, or the error's message
   ErrorKind error = ErrorKind::internal;
-  bool is_last = false;  // the worker no longer trusts its own state, and ends
-  Hash build;
+  bool is_last = false;                // the worker no longer trusts its own state, and ends
+  Hash stamps;                         // as in Build
   std::uint64_t cpu_microseconds = 0;  // of this task
   std::uint64_t peak_memory = 0;       // of the worker so far, in bytes
 };
@@ -69,7 +69,8 @@ struct Reply {
 // Which compiler a worker is. `id` covers the worker's own bytes and the LLVM library that it loaded.
 struct Build {
   Hash id;
-  std::string llvm_path;
+  Hash stamps;            // of those files, which a worker knows without reading them
+  std::string llvm_path;  // empty if LLVM is part of the worker
   std::string llvm_stamp;
 };
 

@@ -75,6 +75,6 @@ ptx_to_llvm_lib = static_library(
   'use_native_atomics.cpp',
   'warp.cpp',
   cpp_pch: 'pch/llvm.h',
-  dependencies: [support_dep, ptx_parser_dep, llvm_dep],
+  dependencies: [support_dep, ptx_parser_dep, llvm_headers],
 )
 ptx_to_llvm_dep = declare_dependency(link_with: ptx_to_llvm_lib, dependencies: [support_dep, ptx_parser_dep, llvm_dep])

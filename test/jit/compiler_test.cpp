@@ -162,6 +162,7 @@ TEST_CASE_METHOD(Fixture, "another worker or another LLVM is a miss, and a copy 
   }
   SECTION("LLVM") {
     const std::string llvm = decode<Build>(WorkerPool(real_worker(), 1).run({.task = Task::identify}).body).llvm_path;
+    if (llvm.empty()) SKIP("LLVM is part of the worker");
     const fs::path copy = folder / fs::path(llvm).filename();
     fs::copy_file(llvm, copy);
     write_worker(

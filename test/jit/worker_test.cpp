@@ -209,8 +209,13 @@ TEST_CASE_METHOD(WorkerFixture, "workers work whatever the program has done to i
   }
 }
 
-TEST_CASE("a worker knows which LLVM it loaded") {
-  const auto build = decode<Build>(WorkerPool(Fixture::real_worker(), 1).run({.task = Task::identify}).body);
+TEST_CASE_METHOD(WorkerFixture, "a worker knows which LLVM it loaded, if any") {
+  WorkerPool pool(options.worker, 1);
+  const auto build = decode<Build>(pool.run({.task = Task::identify}).body);
+  const bool is_loaded =
+      read_file(fs::path("/proc") / std::to_string(find_worker()) / "maps").find("libLLVM") != std::string::npos;
+  REQUIRE(build.llvm_path.empty() == !is_loaded);
+  if (!is_loaded) return;
   CHECK_THAT(build.llvm_path, ContainsSubstring("libLLVM"));
   CHECK(build.llvm_stamp.starts_with(std::to_string(fs::file_size(build.llvm_path))));
 }

@@ -71,9 +71,9 @@ class Survey {
       unsupported.insert(more.begin(), more.end());
     }
     return {
-        {"instructions", instructions}, {"flat_accesses", flat},
-        {"global_accesses", global},    {"scratch", kernel.layout.private_segment_size},
-        {"unsupported", unsupported},
+        {"instructions", instructions},     {"flat_accesses", flat},
+        {"global_accesses", global},        {"scratch", kernel.layout.private_segment_size},
+        {"registers", kernel.layout.vgprs}, {"unsupported", unsupported},
     };
   }
 

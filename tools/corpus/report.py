@@ -24,6 +24,7 @@ class Result:
     flat_accesses: int = 0
     global_accesses: int = 0
     scratch: int = 0  # bytes per lane
+    registers: int = 0  # vector registers per lane
     unsupported: list[str] = field(default_factory=list)  # by the simulator
 
 

@@ -1,7 +1,5 @@
 // Does what needs the PTX parser or LLVM, for libcuda and the cuvee command. jit/protocol.h says how it is asked.
 
-#include <dlfcn.h>
-#include <llvm-c/Core.h>
 #include <poll.h>
 #include <sys/resource.h>
 
@@ -12,9 +10,9 @@
 #include "amdgpu-codegen/fatal_errors.h"
 #include "cuvee-worker/detach.h"
 #include "cuvee-worker/loaded_module.h"
+#include "cuvee-worker/own_build.h"
 #include "cuvee-worker/tasks.h"
 #include "jit/protocol.h"
-#include "support/files.h"
 
 namespace cuvee::worker {
 namespace {
@@ -24,15 +22,6 @@ using jit::Task;
 
 // A program that has stopped meeting new kernels gets the memory back.
 constexpr int kIdleMilliseconds = 60'000;
-
-jit::Build own_build() {
-  Dl_info llvm{};
-  dladdr(reinterpret_cast<void*>(&LLVMGetVersion), &llvm);
-  // If LLVM is linked statically, this is the worker again.
-  jit::Build build{.llvm_path = llvm.dli_fname, .llvm_stamp = jit::file_stamp(llvm.dli_fname)};
-  build.id = hash_fields({read_file("/proc/self/exe"), build.llvm_stamp});
-  return build;
-}
 
 std::uint64_t peak_memory() {
   rusage usage{};
@@ -49,7 +38,7 @@ class Server {
       const auto request = jit::decode<jit::Request>(receive());
       const std::clock_t start = std::clock();
       Reply reply = answer(request);
-      reply.build = build_.id;
+      reply.stamps = build_.stamps;
       reply.cpu_microseconds = std::clock() - start;
       reply.peak_memory = peak_memory();
       jit::send_frame(socket_, jit::encode(reply));
@@ -89,7 +78,7 @@ class Server {
 
   std::string perform(const jit::Request& request) {
     switch (request.task) {
-      case Task::identify: return jit::encode(build_);
+      case Task::identify: build_.id = own_id(build_); return jit::encode(build_);
       case Task::describe: return jit::encode(describe(module_of(request)));
       case Task::compile: return jit::encode(compile(module_of(request), request));
       case Task::compile_piece: return compile_piece(module_of(request), request);
@@ -109,7 +98,7 @@ class Server {
   }
 
   const Descriptor socket_;
-  const jit::Build build_ = own_build();
+  jit::Build build_ = own_files();
   RecentModules modules_;
 };
 
