@@ -26,6 +26,7 @@ struct KernelDescription {
   std::array<std::uint32_t, 3> required_block{};  // .reqntid
   std::uint32_t min_blocks = 0;                   // .minnctapersm
   std::uint32_t max_registers = 0;                // .maxnreg
+  std::uint32_t ptx_size = 0;                     // in bytes, with the functions that it calls; only with .maxntid
 
   // In a block that it can be launched with.
   std::uint32_t most_threads() const;

@@ -37,7 +37,7 @@ auto fields(Reply& m) {
 }
 
 auto fields(KernelDescription& m) {
-  return std::tie(m.name, m.parameters, m.max_threads, m.required_block, m.min_blocks, m.max_registers);
+  return std::tie(m.name, m.parameters, m.max_threads, m.required_block, m.min_blocks, m.max_registers, m.ptx_size);
 }
 
 auto fields(VariableDescription& m) {

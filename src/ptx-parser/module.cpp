@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_set>
 
 #include "ptx-parser/bounds.h"
 #include "ptx-parser/module_state.h"
@@ -112,6 +113,23 @@ std::span<const Function* const> Module::address_taken() const {
   const std::scoped_lock lock(state_->mutex);
   if (!state_->address_taken) state_->address_taken = find_address_taken(*state_);
   return *state_->address_taken;
+}
+
+size_t Module::reached_size(const Function& function) const {
+  const std::scoped_lock lock(state_->mutex);
+  size_t size = 0;
+  std::unordered_set<const Function*> reached{&function};
+  for (std::vector<const Function*> pending{&function}; !pending.empty();) {
+    Definition& definition = state_->definitions[pending.back()->index];
+    pending.pop_back();
+    if (definition.text.empty()) continue;
+    size += definition.text.size();
+    if (!definition.callees) definition.callees = find_callees(*state_, definition.text);
+    for (const Function* callee : *definition.callees) {
+      if (reached.insert(callee).second) pending.push_back(callee);
+    }
+  }
+  return size;
 }
 
 }  // namespace cuvee::ptx

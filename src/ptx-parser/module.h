@@ -276,6 +276,9 @@ class Module {
   // The device functions that an initialiser or an instruction names, other than to call them. It parses no body.
   std::span<const Function* const> address_taken() const;
 
+  // About how many bytes of text a function has, with all that it reaches by direct calls. It parses no body.
+  size_t reached_size(const Function& function) const;
+
   Location locate(Place place) const;
 
   // "NAME:LINE:COLUMN: message", then the source line and a caret.

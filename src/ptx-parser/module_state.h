@@ -30,6 +30,7 @@ struct FunctionReference {
 struct Definition {
   std::string_view text;  // from the opening brace to the closing one
   std::unique_ptr<Body> body;
+  std::optional<std::vector<const Function*>> callees;
 };
 
 struct Module::State {

@@ -68,6 +68,22 @@ bool may_declare_module_symbols(std::string_view body) {
   return false;
 }
 
+std::vector<const Function*> find_callees(const Module::State& module, std::string_view body) {
+  constexpr std::string_view kCall = "call";
+  std::vector<const Function*> callees;
+  const char* end = body.data() + body.size();
+  const char* at = body.data();
+  while ((at = static_cast<const char*>(memmem(at, end - at, kCall.data(), kCall.size())))) {
+    for (at += kCall.size(); at < end && *at != ';';) {
+      const std::string_view name(at, std::find_if_not(at + 1, end, continues_name));
+      const ModuleSymbol* symbol = starts_name(*at) ? module.find(name, module.place_of(name)) : nullptr;
+      if (symbol && symbol->function) callees.push_back(symbol->function);
+      at += starts_name(*at) ? name.size() : 1;
+    }
+  }
+  return callees;
+}
+
 std::vector<const Function*> find_address_taken(const Module::State& module) {
   std::vector<const Function*> functions;
   if (std::ranges::all_of(module.functions, &Function::is_kernel)) return functions;

@@ -15,6 +15,9 @@ std::string_view skip_block(Scanner& scanner);
 // False only if the body declares no function and no .global or .const variable.
 bool may_declare_module_symbols(std::string_view body);
 
+// The functions that a body calls by name, and any that a comment seems to call.
+std::vector<const Function*> find_callees(const Module::State& module, std::string_view body);
+
 std::vector<const Function*> find_address_taken(const Module::State& module);
 
 }  // namespace cuvee::ptx

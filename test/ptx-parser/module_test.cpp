@@ -115,6 +115,15 @@ TEST_CASE("a call, a comment or a string does not take a function's address") {
   CHECK(names == std::vector<std::string_view>{"moved", "stored"});
 }
 
+TEST_CASE("a function's reached size counts each body that it calls once") {
+  const std::string leaf = "{ ret; }", middle = "{ call leaf; call.uni middle; call missing; }";
+  const std::string top = "{ .reg .b32 r; call (r),\nmiddle; call leaf; mov.u32 r, named; }";
+  const Module module = parse(".extern .func missing(); .func named() { ret; } .func leaf()" + leaf +
+                              ".func (.reg .b32 r) middle()" + middle + ".entry k()" + top);
+  CHECK(module.reached_size(*module.find_function("k")) == top.size() + middle.size() + leaf.size());
+  CHECK(module.reached_size(*module.find_function("leaf")) == leaf.size());
+}
+
 TEST_CASE("a body's .global variables belong to the module, each with its own name") {
   const Module module = parse(".entry a() { .global .u32 x = 1; } .entry b() { .global .u32 x = 2; }");
   REQUIRE(module.variables().size() == 2);

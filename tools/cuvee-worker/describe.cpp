@@ -7,7 +7,7 @@
 namespace cuvee::worker {
 namespace {
 
-jit::KernelDescription describe_kernel(const ptx::Function& function) {
+jit::KernelDescription describe_kernel(const ptx::Module& module, const ptx::Function& function) {
   const ptx::Tuning& tuning = function.tuning;
   jit::KernelDescription kernel{
       .name = std::string(function.name),
@@ -19,6 +19,7 @@ jit::KernelDescription describe_kernel(const ptx::Function& function) {
     std::uint64_t threads = 1;
     for (const std::uint32_t extent : *tuning.maxntid) threads = std::min<std::uint64_t>(threads * extent, UINT32_MAX);
     kernel.max_threads = threads;
+    kernel.ptx_size = module.reached_size(function);
   }
   for (const ptx::Variable& parameter : function.params) {
     kernel.parameters.push_back({parameter.offset, static_cast<std::uint32_t>(parameter.size)});
@@ -58,7 +59,7 @@ jit::ModuleDescription describe_ptx(const ptx::Module& module) {
       .ptx_target = module.target().sm,
   };
   for (const ptx::Function& function : module.functions()) {
-    if (function.is_kernel && function.has_body) description.kernels.push_back(describe_kernel(function));
+    if (function.is_kernel && function.has_body) description.kernels.push_back(describe_kernel(module, function));
   }
   for (const ptx::Variable& variable : module.variables()) {
     if (is_defined_in_memory(variable)) description.variables.push_back(describe_variable(module, variable));

@@ -112,9 +112,13 @@ void cuOccupancyMaxPotentialBlockSizeWithFlags(int* min_grid_size, int* block_si
   check_occupancy_flags(flags);
   require(limit >= 0);
   const auto function = function_from(handle);
-  const BlockChoice best = best_block_size(*function, limit, [&](std::uint32_t threads) {
-    return shared_for_block != nullptr ? shared_for_block(static_cast<int>(threads)) : dynamic_shared;
-  });
+  std::function<std::size_t(std::uint32_t)> shared_for;
+  if (shared_for_block != nullptr) {
+    shared_for = shared_for_block;
+  } else if (dynamic_shared != 0) {
+    shared_for = [=](std::uint32_t) { return dynamic_shared; };
+  }
+  const BlockChoice best = best_block_size(*function, limit, shared_for);
   out(block_size) = best.threads;
   out(min_grid_size) = best.blocks * function->module().context().device().multiprocessor().count;
 }

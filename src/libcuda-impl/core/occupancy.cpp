@@ -11,6 +11,26 @@ namespace {
 // LDS is handed out in units of this size.
 constexpr std::uint32_t kLdsGranule = 1024;
 
+// A kernel with this much PTX takes many seconds to compile, and nearly always all the registers that it may have.
+constexpr std::uint32_t kHugePtxSize = 1 << 20;
+
+KernelLayout hungriest_layout(const GpuTarget& target) {
+  constexpr std::uint32_t kMostRdnaVgprs = 256;
+  return {.group_segment_size = target.lds_bytes,
+          .vgprs = target.is_rdna() ? kMostRdnaVgprs : target.vgprs_per_simd,
+          .wave_size = target.wave_size};
+}
+
+BlockChoice best_of(std::uint32_t most, const std::function<std::uint32_t(std::uint32_t threads)>& blocks_of) {
+  BlockChoice best;
+  for (std::uint32_t rounded = align_up(most, kWarpSize); rounded > 0; rounded -= kWarpSize) {
+    const std::uint32_t threads = std::min(rounded, most);
+    const std::uint32_t blocks = blocks_of(threads);
+    if (threads * blocks > best.threads * best.blocks) best = {threads, blocks};
+  }
+  return best;
+}
+
 }  // namespace
 
 std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& multiprocessor, const KernelLayout& kernel,
@@ -36,14 +56,19 @@ std::uint32_t resident_blocks(Function& function, std::uint32_t block_threads, s
 
 BlockChoice best_block_size(Function& function, std::uint32_t limit,
                             const std::function<std::size_t(std::uint32_t threads)>& dynamic_shared) {
-  const std::uint32_t most = limit != 0 ? std::min(limit, function.max_block_threads()) : function.max_block_threads();
-  BlockChoice best;
-  for (std::uint32_t rounded = align_up(most, kWarpSize); rounded > 0; rounded -= kWarpSize) {
-    const std::uint32_t threads = std::min(rounded, most);
-    const std::uint32_t blocks = resident_blocks(function, threads, dynamic_shared(threads));
-    if (threads * blocks > best.threads * best.blocks) best = {threads, blocks};
+  const auto limited = [&](std::uint32_t threads) { return limit != 0 ? std::min(limit, threads) : threads; };
+  // Some programs ask this of every kernel as they start, and then launch a few.
+  if (const jit::KernelDescription& kernel = function.kernel().description();
+      kernel.ptx_size >= kHugePtxSize && !dynamic_shared) {
+    const Device& device = function.module().context().device();
+    const GpuTarget& target = *device.gpu().target;
+    return best_of(limited(kernel.most_threads()), [&](std::uint32_t threads) {
+      return resident_blocks(target, device.multiprocessor(), hungriest_layout(target), threads, 0);
+    });
   }
-  return best;
+  return best_of(limited(function.max_block_threads()), [&](std::uint32_t threads) {
+    return resident_blocks(function, threads, dynamic_shared ? dynamic_shared(threads) : 0);
+  });
 }
 
 std::size_t available_dynamic_shared(Function& function, std::uint32_t blocks, std::uint32_t block_threads) {

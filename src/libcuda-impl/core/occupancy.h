@@ -27,7 +27,8 @@ struct BlockChoice {
   std::uint32_t blocks = 0;  // per multiprocessor
 };
 
-// The largest of the block sizes that keep the most threads resident. A `limit` of zero is none.
+// The largest of the block sizes that keep the most threads resident. A `limit` of zero is none, and so is an
+// empty `dynamic_shared`. A huge kernel with launch bounds is not compiled for this, and may fit more blocks than stated.
 BlockChoice best_block_size(Function& function, std::uint32_t limit,
                             const std::function<std::size_t(std::uint32_t threads)>& dynamic_shared);
 

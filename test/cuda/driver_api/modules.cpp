@@ -279,6 +279,24 @@ TEST("modules", "a kernel's attributes and occupancy follow what it really uses"
   CHECK(few * 128 * registers <= device_attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR));
 }
 
+TEST("modules", "a block size that fits is suggested for a huge kernel with launch bounds, without loading it") {
+  const std::string ptx =
+      kHead + ".func huge() {" + std::string(1 << 20, ' ') + "ret; } .entry caller() .maxntid 512 { call huge; }";
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  REQUIRE_OK(cuModuleLoadData(&module, ptx.c_str()));
+  REQUIRE_OK(cuModuleGetFunction(&function, module, "caller"));
+  CUfunctionLoadingState before{}, after{};
+  int grid = 0, threads = 0, blocks = 0;
+  CHECK_OK(cuFuncIsLoaded(&before, function));
+  CHECK_OK(cuOccupancyMaxPotentialBlockSize(&grid, &threads, function, nullptr, 0, 0));
+  CHECK_OK(cuFuncIsLoaded(&after, function));
+  CHECK(after == before);
+  CHECK(threads >= 256 && threads <= 512 && threads % 32 == 0);
+  CHECK_OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, threads, 0));
+  CHECK(grid > 0 && grid <= blocks * device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+}
+
 TEST("modules", "PTX for the first GPUs has addresses of 64 bits, a fused mad, and no denormals") {
   CUmodule module = nullptr;
   CUfunction function = nullptr;
