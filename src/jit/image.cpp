@@ -93,6 +93,16 @@ int cubin_architecture(const Elf64_Ehdr& header) {
                           0xff);
 }
 
+// ptxas leaves out of its listing each line that starts with .loc, even if an instruction follows on it, and keeps no
+// trace of one that it optimises away. So a listing is known to be whole only if its PTX had no .loc, or was printed by
+// LLVM, which gives each statement a line.
+bool is_whole_listing(std::string_view cubin, std::string_view listing) {
+  constexpr std::string_view kLlvmOperandSeparator = " \t";
+  if (listing.find(kLlvmOperandSeparator) != std::string_view::npos) return true;
+  return fatbin::find_sections(cubin, ".rel.debug_line").empty() &&
+         fatbin::find_sections(cubin, ".rela.debug_line").empty();
+}
+
 std::string file_holding(const void* data) {
   Dl_info info{};
   if (dladdr(data, &info) == 0 || info.dli_fname == nullptr || *info.dli_fname == '\0') return "a module in memory";
@@ -156,6 +166,12 @@ void Image::State::add_elf(std::string_view bytes) {
 void Image::State::add_cubin(std::string_view bytes) {
   const std::vector<std::string_view> listings = fatbin::find_sections(bytes, ".nv_debug_ptx_txt");
   if (listings.size() == 1) {
+    if (!is_whole_listing(bytes, listings.front())) {
+      fail(ErrorKind::no_ptx,
+           "cannot run the kernels from {}: it is a cubin whose PTX was written by hand with .loc, so its listing may "
+           "lack instructions.\n       Load the PTX itself, or take out the .loc directives.",
+           origin);
+    }
     std::string& text = storage.emplace_back(listings.front());
     std::ranges::replace(text, '\0', '\n');
     add_text(text);

@@ -80,6 +80,12 @@ TEST_CASE("an image without PTX says what it holds and how to rebuild it") {
   CHECK_THAT(message("sample.cubin"), ContainsSubstring("(sm_86)") && ContainsSubstring("`cuvee run`"));
 }
 
+TEST_CASE("a cubin whose listing may lack an instruction is refused") {
+  const Error error = error_of([] { Image::from_file(built_file("jit/shared_line.cubin"), 86); });
+  CHECK(error.kind() == ErrorKind::no_ptx);
+  CHECK_THAT(error.what(), ContainsSubstring(".loc"));
+}
+
 TEST_CASE("an image in a program is named after the program") {
   CHECK(Image::borrow(".version 8.0", 86).origin() == "jit_test");
 }

@@ -1,3 +1,9 @@
+shared_line = custom_target(
+  input: 'shared_line.ptx',
+  output: 'shared_line.cubin',
+  command: [nvcc, '-cubin', '-lineinfo', '-arch=sm_86', '@INPUT@', '-o', '@OUTPUT@'],
+)
+
 test(
   'jit',
   executable(
@@ -11,7 +17,7 @@ test(
     include_directories: test_include,
     override_options: test_options,
     build_by_default: false,
-    link_depends: [fatbin_samples, native_samples],
+    link_depends: [fatbin_samples, native_samples, shared_line],
     dependencies: [jit_dep, catch_dep],
   ),
   depends: cuvee_worker,
