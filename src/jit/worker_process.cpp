@@ -1,68 +1,20 @@
 #include "jit/worker_process.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
 #include <cstring>
 #include <sstream>
-#include <vector>
 
 #include "support/error.h"
 #include "support/log.h"
+#include "support/process.h"
 
 namespace cuvee::jit {
 namespace {
-
-// The program's LD_LIBRARY_PATH and LD_PRELOAD may hold another LLVM or libstdc++.
-std::vector<char*> worker_environment() {
-  std::vector<char*> variables;
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    if (!std::string_view(*variable).starts_with("LD_")) variables.push_back(*variable);
-  }
-  variables.push_back(nullptr);
-  return variables;
-}
-
-// Returns 0 or an error number.
-int spawn(const std::filesystem::path& program, const Descriptor& socket, const Descriptor& output) {
-  std::string name = program;
-  std::string mode = "--serve";
-  char* const arguments[] = {name.data(), mode.data(), nullptr};
-  const std::vector<char*> environment = worker_environment();
-
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, socket.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&files, output.get(), STDERR_FILENO);
-
-  // In a process group of its own, it is spared a Ctrl-C that the program means to survive. A session of its own would
-  // also take it out of the program's share of the CPU, whatever `nice` says.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-
-  pid_t child = 0;
-  const int error = posix_spawn(&child, program.c_str(), &files, &attributes, arguments, environment.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-
-  // The child forks and ends at once. It does not matter if the program collects it first.
-  while (error == 0 && waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
-  return error;
-}
 
 [[noreturn]] void cannot_start(const std::filesystem::path& program, int cause) {
   fail(ErrorKind::system, "cannot start the compile worker {}: {}", program.string(), std::strerror(cause));
@@ -79,7 +31,9 @@ WorkerProcess::WorkerProcess(const std::filesystem::path& program, std::chrono::
   const Descriptor far_end(ends[1]);
   output_ = Descriptor(memfd_create("cuvee-worker-output", MFD_CLOEXEC));
   if (!socket_ || !far_end || !output_) cannot_start(program, errno);
-  if (const int error = spawn(program, far_end, output_)) cannot_start(program, error);
+  // The program's LD_LIBRARY_PATH and LD_PRELOAD may hold another LLVM or libstdc++. The child forks and ends at once.
+  wait_for_exit(start_helper(program, "--serve", {"LD_"},
+                             {{far_end, STDIN_FILENO}, {output_, STDOUT_FILENO}, {output_, STDERR_FILENO}}));
 }
 
 std::optional<Reply> WorkerProcess::ask(const Request& request, const Image* image) {

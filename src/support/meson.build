@@ -14,6 +14,7 @@ support_lib = static_library(
   'hash.cpp',
   'installation.cpp',
   'log.cpp',
+  'process.cpp',
   'settings.cpp',
   cpp_args: ['-DFMT_HEADER_ONLY', f'-DCUVEE_PRIVATE_DIR_FROM_BIN="@private_dir_from_bin@"'],
   include_directories: src_include,
