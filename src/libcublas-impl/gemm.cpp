@@ -103,47 +103,23 @@ int take(const LayeredLibrary& library, const Call& call) {
       const LayeredLibrary& library, cublasHandle_t handle, Operation op_a, Operation op_b, Size m, Size n, Size k, \
       Address alpha, Address a, Type a_type, Size lda, Address b, Type b_type, Size ldb, Address beta, Address c,   \
       Type c_type, Size ldc, cublasComputeType_t compute) {                                                         \
-    return take(                                                                                                    \
-        library,                                                                                                    \
-        {handle, op_a, op_b, m, n, k, alpha, beta, {a, a_type, lda}, {b, b_type, ldb}, {c, c_type, ldc}, compute}); \
+    const Stored in_a{a, a_type, lda}, in_b{b, b_type, ldb}, out{c, c_type, ldc};                                   \
+    return take(library, {handle, op_a, op_b, m, n, k, alpha, beta, in_a, in_b, out, compute});                     \
   }                                                                                                                 \
   CUVEE_REPLACEMENT int cuvee_cublasGemmBatchedEx##suffix(                                                          \
       const LayeredLibrary& library, cublasHandle_t handle, Operation op_a, Operation op_b, Size m, Size n, Size k, \
       Address alpha, Address a, Type a_type, Size lda, Address b, Type b_type, Size ldb, Address beta, Address c,   \
       Type c_type, Size ldc, Size count, cublasComputeType_t compute) {                                             \
-    return take(library, {handle,                                                                                   \
-                          op_a,                                                                                     \
-                          op_b,                                                                                     \
-                          m,                                                                                        \
-                          n,                                                                                        \
-                          k,                                                                                        \
-                          alpha,                                                                                    \
-                          beta,                                                                                     \
-                          {a, a_type, lda},                                                                         \
-                          {b, b_type, ldb},                                                                         \
-                          {c, c_type, ldc},                                                                         \
-                          compute,                                                                                  \
-                          count,                                                                                    \
-                          true});                                                                                   \
+    const Stored in_a{a, a_type, lda}, in_b{b, b_type, ldb}, out{c, c_type, ldc};                                   \
+    return take(library, {handle, op_a, op_b, m, n, k, alpha, beta, in_a, in_b, out, compute, count, true});        \
   }                                                                                                                 \
   CUVEE_REPLACEMENT int cuvee_cublasGemmStridedBatchedEx##suffix(                                                   \
       const LayeredLibrary& library, cublasHandle_t handle, Operation op_a, Operation op_b, Size m, Size n, Size k, \
       Address alpha, Address a, Type a_type, Size lda, long long a_stride, Address b, Type b_type, Size ldb,        \
       long long b_stride, Address beta, Address c, Type c_type, Size ldc, long long c_stride, Size count,           \
       cublasComputeType_t compute) {                                                                                \
-    return take(library, {handle,                                                                                   \
-                          op_a,                                                                                     \
-                          op_b,                                                                                     \
-                          m,                                                                                        \
-                          n,                                                                                        \
-                          k,                                                                                        \
-                          alpha,                                                                                    \
-                          beta,                                                                                     \
-                          {a, a_type, lda, a_stride},                                                               \
-                          {b, b_type, ldb, b_stride},                                                               \
-                          {c, c_type, ldc, c_stride},                                                               \
-                          compute,                                                                                  \
-                          count});                                                                                  \
+    const Stored in_a{a, a_type, lda, a_stride}, in_b{b, b_type, ldb, b_stride}, out{c, c_type, ldc, c_stride};     \
+    return take(library, {handle, op_a, op_b, m, n, k, alpha, beta, in_a, in_b, out, compute, count});              \
   }                                                                                                                 \
   CUVEE_REPLACEMENT int cuvee_cublasZgemmBatched##suffix(                                                           \
       const LayeredLibrary& library, cublasHandle_t handle, Operation op_a, Operation op_b, Size m, Size n, Size k, \
