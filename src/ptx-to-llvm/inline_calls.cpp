@@ -1,6 +1,6 @@
-// Assumes that every call is direct. Guarantees that, outside of recursion, no function is left that has one caller, is
-// tiny, or has lanes wait for each other: the passes that follow work on one function at a time, and must see pointers
-// and waits from end to end. LLVM's inliner decides about the rest later.
+// Assumes that every call is direct. Guarantees that, outside of recursion, no function is left that is tiny, has lanes
+// wait for each other, or has one caller with room for it: the passes that follow work on one function at a time, and
+// must see pointers and waits from end to end. LLVM's inliner decides about the rest later.
 
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/Analysis/CallGraph.h>
@@ -19,8 +19,17 @@ bool may_wait(const llvm::Instruction& instruction) {
   return instruction.isAtomic() || instruction.isVolatile() || meeting_of(instruction);
 }
 
+// The back end's time grows far faster than a function does. Blender's shading takes it many minutes in one piece.
+bool fits_in_only_caller(const llvm::Function& function) {
+  constexpr std::size_t kMostBlocks = 1100;  // where LLVM's inliner stops too
+  constexpr std::size_t kWrapperBlocks = 16;
+  if (!function.hasOneUse()) return false;
+  const std::size_t caller_blocks = llvm::cast<llvm::CallBase>(function.user_back())->getFunction()->size();
+  return caller_blocks <= kWrapperBlocks || caller_blocks + function.size() <= kMostBlocks;
+}
+
 bool worth_inlining(llvm::Function& function) {
-  return function.hasOneUse() || function.getInstructionCount() <= kTiny ||
+  return fits_in_only_caller(function) || function.getInstructionCount() <= kTiny ||
          llvm::any_of(llvm::instructions(function), may_wait);
 }
 

@@ -1,5 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <format>
 
 #include "ptx-to-llvm/passes/ir_harness.h"
 
@@ -21,6 +22,20 @@ TEST_CASE("a function with one caller is inlined, and one that calls itself is n
       ret void
     })");
   CHECK_THAT(ir, !ContainsSubstring("@once") && ContainsSubstring("@k() {\n  call void @itself()"));
+}
+
+TEST_CASE("a huge function is inlined into a wrapper, but not into another large one") {
+  const auto blocks = [](int count) {
+    std::string text;
+    for (int index = 0; index < count; ++index) text += std::format("br label %b{0}\nb{0}:\n", index);
+    return text + "ret void\n}\n";
+  };
+  const auto with_caller_of = [&](int count) {
+    return after_pass(Pass::inline_calls, "define internal void @huge() {\n" + blocks(1200) +
+                                              "define void @k() {\ncall void @huge()\n" + blocks(count));
+  };
+  CHECK_THAT(with_caller_of(2), !ContainsSubstring("@huge"));
+  CHECK_THAT(with_caller_of(100), ContainsSubstring("call void @huge()"));
 }
 
 TEST_CASE("what cannot be translated is refused with its place, its name and the reason") {
