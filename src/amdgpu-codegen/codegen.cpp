@@ -15,6 +15,7 @@
 #include "amdgpu-codegen/late_passes.h"
 #include "amdgpu-codegen/link.h"
 #include "amdgpu-codegen/pipeline.h"
+#include "amdgpu-codegen/uniformity.h"
 #include "support/error.h"
 
 namespace cuvee::codegen {
@@ -111,6 +112,11 @@ void CodeGenerator::optimize(llvm::Module& module) {
   run_llvm(module.getContext(), [&] { run_pipeline(*machine_, module); });
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
+    std::optional<Uniformity> uniformity(std::in_place, function, *machine_);
+    if (share_warp_numbers(function, *uniformity, target_.wave_size)) uniformity.emplace(function, *machine_);
+    split_wide_rotates(function, *uniformity);
+    split_addresses(function, *uniformity);
+    align_shared_accesses(function);
     index_local_arrays(function);
     pad_traps(function);
     select_saturating_conversions(function);

@@ -9,6 +9,13 @@ class TargetMachine;
 
 namespace cuvee::codegen {
 
+class Uniformity;
+
+// Whether it changed what is uniform.
+bool share_warp_numbers(llvm::Function& function, const Uniformity& uniformity, unsigned wave_size);
+void split_addresses(llvm::Function& function, const Uniformity& uniformity);
+void split_wide_rotates(llvm::Function& function, const Uniformity& uniformity);
+void align_shared_accesses(llvm::Function& function);
 void index_local_arrays(llvm::Function& function);
 void pad_traps(llvm::Function& function);
 void select_saturating_conversions(llvm::Function& function);

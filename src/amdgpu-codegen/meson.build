@@ -11,6 +11,7 @@ amdgpu_codegen_needs = [
 
 amdgpu_codegen_lib = static_library(
   'amdgpu_codegen',
+  'align_shared_accesses.cpp',
   'assembler.cpp',
   'avoid_wrong_folds.cpp',
   'back_end.cpp',
@@ -20,15 +21,19 @@ amdgpu_codegen_lib = static_library(
   'codegen.cpp',
   'drop_repeated_flushes.cpp',
   'fatal_errors.cpp',
-  'index_local_arrays.cpp',
   'hide_sign_bytes.cpp',
-  'limit_contraction.cpp',
+  'index_local_arrays.cpp',
   'keep_spill_lanes.cpp',
+  'limit_contraction.cpp',
   'link.cpp',
   'pad_traps.cpp',
   'pipeline.cpp',
   'repair_copies.cpp',
   'select_saturating_conversions.cpp',
+  'share_warp_numbers.cpp',
+  'split_addresses.cpp',
+  'split_wide_rotates.cpp',
+  'uniformity.cpp',
   dependencies: amdgpu_codegen_needs,
 )
 amdgpu_codegen_dep = declare_dependency(link_with: amdgpu_codegen_lib, dependencies: [amdgpu_codegen_needs, llvm_dep])

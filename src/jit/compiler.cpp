@@ -18,6 +18,7 @@ namespace {
 std::string suffix_for(const LaunchFacts& facts) {
   const auto [x, y, z] = facts.block;
   std::string suffix = facts.knows_block() ? cuvee::format("-{}x{}x{}", x, y, z) : "";
+  if (facts.knows_block() && !facts.grid_is_short) suffix += "-long";
   if (facts.resident_waves != 0) suffix += cuvee::format("-{}waves", facts.resident_waves);
   return facts.atomics_stay_on_gpu ? suffix + "-vram" : suffix;
 }

@@ -27,7 +27,9 @@ LaunchFacts likely_facts(const KernelDescription& kernel, const KernelSurvey& su
   if (threads == 0) threads = kernel.max_threads != 0 ? kernel.most_threads() : kUsualThreads;
   BlockSize block{threads, 1, 1};
   if (survey.has_rows && threads % kWarpSize == 0) block = {kWarpSize, threads / kWarpSize, 1};
-  return {.block = kernel.required_block[0] != 0 ? kernel.required_block : block, .atomics_stay_on_gpu = true};
+  return {.block = kernel.required_block[0] != 0 ? kernel.required_block : block,
+          .grid_is_short = true,
+          .atomics_stay_on_gpu = true};
 }
 
 const KernelDescription* ModuleDescription::find_kernel(std::string_view name) const {

@@ -26,7 +26,7 @@ auto fields(ModuleDescription& m) { return std::tie(m.ptx_version, m.ptx_target,
 auto fields(CompiledKernel& m) { return std::tie(m.code_object, m.layout, m.variables, m.atomic_pointers); }
 auto fields(KernelSurvey& m) { return std::tie(m.most_static_shared, m.has_rows); }
 auto fields(BlockSize& m) { return std::tie(m[0], m[1], m[2]); }
-auto fields(LaunchFacts& m) { return std::tie(m.block, m.atomics_stay_on_gpu, m.resident_waves); }
+auto fields(LaunchFacts& m) { return std::tie(m.block, m.grid_is_short, m.atomics_stay_on_gpu, m.resident_waves); }
 
 auto fields(Request& m) {
   return std::tie(m.task, m.image, m.origin, m.kernel, m.target, m.lanes, m.facts, m.dump_stem, m.output, m.inputs);

@@ -18,4 +18,7 @@ void state_launch_facts(llvm::Function& kernel, const ptx::Tuning& tuning, const
 // What state_launch_facts() said of the module's kernel, if that has only one block size.
 std::optional<BlockSize> known_block(const llvm::Module& module);
 
+// The same for the size of its grid.
+std::uint32_t most_blocks(const llvm::Module& module, unsigned axis);
+
 }  // namespace cuvee::translate

@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "ptx-to-llvm/launch_bounds.h"
 #include "ptx-to-llvm/meeting.h"
 
 namespace cuvee::translate {
@@ -58,12 +59,8 @@ std::optional<LaneSources> constant_sources(const Instruction& instruction) {
 }
 
 NeededLanes::NeededLanes(llvm::Function& function) : dominators_(function) {
-  const llvm::MDNode* block = function.getMetadata("reqd_work_group_size");
-  if (block == nullptr) return;
-  const auto size = [&](unsigned axis) {
-    return llvm::mdconst::extract<llvm::ConstantInt>(block->getOperand(axis))->getZExtValue();
-  };
-  thread_x_counts_lanes_ = size(0) % Warp::kSize == 0 || size(1) * size(2) == 1;
+  const std::optional<BlockSize> block = known_block(*function.getParent());
+  thread_x_counts_lanes_ = block && ((*block)[0] % Warp::kSize == 0 || (*block)[0] == threads_in(*block));
 }
 
 std::uint32_t NeededLanes::of(const Instruction& value, unsigned depth) {

@@ -1,6 +1,7 @@
 #include "ptx-to-llvm/special_registers.h"
 
 #include <llvm/IR/IntrinsicsAMDGPU.h>
+#include <llvm/IR/MDBuilder.h>
 
 #include "ptx-to-llvm/launch_bounds.h"
 #include "ptx-to-llvm/unit.h"
@@ -33,7 +34,7 @@ constexpr unsigned kMaxWarpIds = 64;
 
 Value* call(Builder& b, Intrinsic::ID id) { return b.CreateIntrinsic(id, {}); }
 
-Value* load_constant(Builder& b, Value* base, unsigned offset, unsigned bits) {
+llvm::LoadInst* load_constant(Builder& b, Value* base, unsigned offset, unsigned bits) {
   llvm::LoadInst* value = b.CreateLoad(b.getIntNTy(bits), b.CreateConstInBoundsGEP1_32(b.getInt8Ty(), base, offset));
   value->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
   return value;
@@ -52,7 +53,16 @@ Value* thread_index(Builder& b, unsigned axis) {
 Value* block_index(Builder& b, unsigned axis) {
   constexpr Intrinsic::ID kIds[] = {Intrinsic::amdgcn_workgroup_id_x, Intrinsic::amdgcn_workgroup_id_y,
                                     Intrinsic::amdgcn_workgroup_id_z};
-  return call(b, kIds[axis]);
+  llvm::CallInst* index = b.CreateIntrinsic(kIds[axis], {});
+  index->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, most_blocks(*index->getModule(), axis))});
+  return index;
+}
+
+Value* block_count(Builder& b, unsigned axis) {
+  llvm::LoadInst* count = load_constant(b, hidden_arguments(b), kBlockCounts + 4 * axis, 32);
+  const llvm::APInt most(32, most_blocks(*count->getModule(), axis));
+  count->setMetadata(llvm::LLVMContext::MD_range, llvm::MDBuilder(b.getContext()).createRange({32, 1}, most + 1));
+  return count;
 }
 
 Value* block_size(Builder& b, unsigned axis) {
@@ -121,7 +131,7 @@ Value* read_special_register(Lowering& op, const ptx::Operand& operand) {
     case ctaid:
     case clusterid: return has_axis ? block_index(b, index) : zero;
     case nctaid:
-    case nclusterid: return has_axis ? load_constant(b, hidden_arguments(b), kBlockCounts + 4 * index, 32) : zero;
+    case nclusterid: return has_axis ? block_count(b, index) : zero;
     case is_explicit_cluster:
     case cluster_ctaid:
     case cluster_ctarank: return zero;

@@ -96,6 +96,10 @@ void Function::check_shape(const LaunchShape& shape) const {
 KernelCode& Function::choose(const Variants::Choice& first, const LaunchShape& shape, const Parameters& parameters) {
   LaunchFacts facts = first.facts;
   KernelCode* code = first.code;
+  if (shape.grid[0] * shape.block[0] > kShortGrid) {
+    facts.grid_is_short = false;
+    code = &variants_.get(facts);
+  }
   if (!code->atomics_stay_on_gpu(parameters)) {
     facts.atomics_stay_on_gpu = false;
     code = &variants_.get(facts);

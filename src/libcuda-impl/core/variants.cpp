@@ -16,8 +16,9 @@ Variants::Variants(Module& module, const jit::KernelDescription& kernel)
 const Variants::Choice& Variants::add_choice(const BlockSize& block) {
   const std::lock_guard lock(mutex_);
   const std::size_t count = choice_count_;
-  const LaunchFacts facts{.block = specialises_ && count < kMaxBlockSizes ? block : BlockSize{},
-                          .atomics_stay_on_gpu = specialises_};
+  const bool fixes_block = specialises_ && count < kMaxBlockSizes;
+  const LaunchFacts facts{
+      .block = fixes_block ? block : BlockSize{}, .grid_is_short = fixes_block, .atomics_stay_on_gpu = specialises_};
   // Another thread may have been first.
   for (const Choice& known : std::span(choices_).first(count)) {
     if (known.facts.block == block || known.facts == facts) return known;
