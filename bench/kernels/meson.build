@@ -12,6 +12,7 @@ kernel_bench = executable(
   'simulation.cpp',
   'stencils.cpp',
   'streaming.cpp',
+  'tensor_cores.cpp',
   cpp_pch: '../../src/pch/std.h',
   link_args: driver_api_link_args,
   override_options: ['optimization=1'],
