@@ -1,4 +1,4 @@
-// mma and wmma.mma. matrix_tiles.h explains the layout.
+// mma and wmma.mma. matrix/tiles.h explains the layout.
 //
 // The manual leaves wmma's fragments unspecified. They are a row of mma's tiles here, because that is what programs
 // which index a 16 x 16 fragment assume. m8n32 is m32n8 transposed.
@@ -7,7 +7,8 @@
 
 #include "ptx-to-llvm/families.h"
 #include "ptx-to-llvm/floats.h"
-#include "ptx-to-llvm/matrix_tiles.h"
+#include "ptx-to-llvm/matrix/tiles.h"
+#include "ptx-to-llvm/small_floats.h"
 
 namespace cuvee::translate {
 namespace {
@@ -25,33 +26,12 @@ Registers read_words(Lowering& op, OperandIndex index) {
 
 // Halves are summed as floats.
 Registers read_accumulator(Lowering& op) {
-  if (op.instruction().form->types.back() != Type::f16) return read_words(op, kC);
-  Builder& builder = op.builder();
-  Registers elements;
-  for (Value* word : op.read_all(kC)) {
-    Value* pair = builder.CreateBitCast(word, op.llvm_type(Type::f16x2));
-    for (const uint64_t index : {0, 1}) elements.push_back(widen(builder, builder.CreateExtractElement(pair, index)));
-  }
-  return elements;
+  const Registers c = read_words(op, kC);
+  return op.instruction().form->types.back() == Type::f16 ? unpack_halves(op.builder(), c) : c;
 }
 
 void write_result(Lowering& op, const Registers& elements) {
-  if (op.type() != Type::f16) return op.write_all(kD, elements);
-  Builder& builder = op.builder();
-  Registers words(elements.size() / 2, llvm::PoisonValue::get(op.llvm_type(Type::f16x2)));
-  for (const auto& [index, element] : llvm::enumerate(elements)) {
-    Value*& word = words[index / 2];
-    word = builder.CreateInsertElement(word, builder.CreateFPTrunc(element, builder.getHalfTy()), index % 2);
-  }
-  op.write_all(kD, words);
-}
-
-Value* as_vector(Builder& builder, const Registers& elements) {
-  Value* vector = llvm::PoisonValue::get(llvm::FixedVectorType::get(elements[0]->getType(), elements.size()));
-  for (const auto& [index, element] : llvm::enumerate(elements)) {
-    vector = builder.CreateInsertElement(vector, element, index);
-  }
-  return vector;
+  op.write_all(kD, op.type() == Type::f16 ? pack_halves(op.builder(), elements) : elements);
 }
 
 // Volta's m8n8k4 on halves. Lanes 4p to 4p + 3 and the four 16 further on hold product p, one line of a matrix each.
@@ -134,17 +114,43 @@ Registers read_sparse(Lowering& op) {
   return dense;
 }
 
+// Each step of eight-bit floats becomes two steps of halves. That reorders K, but in the same way for A and B.
+Registers as_halves(Builder& builder, Type type, const Registers& words, unsigned words_per_step) {
+  const SmallFloat& format = *small_float_of(type == Type::e4m3 ? Type::e4m3x2 : Type::e5m2x2);
+  Registers halves;
+  for (unsigned first = 0; first < words.size(); first += words_per_step) {
+    for (const unsigned shift : {0, 16}) {
+      for (Value* word : llvm::ArrayRef(words).slice(first, words_per_step)) {
+        Value* pair = builder.CreateTrunc(builder.CreateLShr(word, shift), builder.getInt16Ty());
+        halves.push_back(builder.CreateBitCast(decode_small_floats(builder, format, pair), builder.getInt32Ty()));
+      }
+    }
+  }
+  return halves;
+}
+
+Registers multiply(Lowering& op, Tile tile) {
+  if (tile.a_type == Type::e4m3 || tile.a_type == Type::e5m2) {
+    tile.a = as_halves(op.builder(), tile.a_type, tile.a, tile.row_groups());
+    tile.b = as_halves(op.builder(), tile.b_type, tile.b, 1);
+    tile.a_type = tile.b_type = Type::f16;
+  }
+  return defer_tile(op.builder(), tile);
+}
+
 void multiply_in_tiles(Lowering& op) {
   Builder& builder = op.builder();
   const ptx::Form& form = *op.instruction().form;
   const bool names_factors = form.types.size() > 2;
+  const bool sums_halves = op.type() == Type::f16 && form.types.back() == Type::f16;
   Tile whole{.a_type = names_factors ? op.type(1) : Type::f16,
              .b_type = names_factors ? op.type(2) : Type::f16,
              .a = op.which({Mod::sp, Mod::sp_ordered_metadata}) ? read_sparse(op) : read_words(op, kA),
              .b = read_words(op, kB),
-             .c = read_accumulator(op),
+             .c = sums_halves ? read_words(op, kC) : read_accumulator(op),
              .uses_xor = op.which({Mod::xor_, Mod::and_}) == Mod::xor_,
-             .rounding = read_rounding(op)};
+             .rounding = read_rounding(op),
+             .sums_halves = sums_halves};
   auto [m, n, k] = form.shape;
   if (n == 32) {
     std::swap(m, n);
@@ -159,17 +165,17 @@ void multiply_in_tiles(Lowering& op) {
   Registers d;
   for (unsigned down = 0; down < m / 8 / rows; ++down) {
     for (unsigned across = 0; across < n / 8; ++across) {
-      const llvm::ArrayRef<Value*> c = llvm::ArrayRef(whole.c).slice(d.size(), 2 * rows);
+      const llvm::ArrayRef<Value*> c = llvm::ArrayRef(whole.c).slice(d.size(), sums_halves ? rows : 2 * rows);
       Tile tile = whole;
       tile.a = Registers(llvm::ArrayRef(whole.a).slice(down * steps * rows, steps * rows));
       tile.b = Registers(llvm::ArrayRef(whole.b).slice(across * steps, steps));
       tile.c = saturates ? Registers(c.size(), builder.getInt32(0)) : Registers(c);
-      for (const auto& [sum, addend] : llvm::zip_equal(multiply(builder, op.target(), tile), c)) {
+      for (const auto& [sum, addend] : llvm::zip_equal(multiply(op, tile), c)) {
         d.push_back(saturates ? builder.CreateBinaryIntrinsic(llvm::Intrinsic::sadd_sat, sum, addend) : sum);
       }
     }
   }
-  write_result(op, d);
+  sums_halves ? op.write_all(kD, d) : write_result(op, d);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
-// Moves fragments of matrices to and from memory, and transposes them. matrix_tiles.h explains the layout.
+// Moves fragments of matrices to and from memory, and transposes them. matrix/tiles.h explains the layout.
 
 #include "ptx-to-llvm/families.h"
-#include "ptx-to-llvm/matrix_tiles.h"
+#include "ptx-to-llvm/matrix/tiles.h"
 
 namespace cuvee::translate {
 namespace {
@@ -13,14 +13,16 @@ using ptx::Opcode;
 // Where a register lies in memory: in one piece, or as equal parts from its low bits up.
 using Parts = llvm::SmallVector<Value*, 4>;
 
-Value* load(Builder& builder, const Parts& parts, unsigned register_bits) {
+Value* load(Builder& builder, const Parts& parts, unsigned register_bits, bool starts_line) {
   const unsigned bits = register_bits / parts.size();
-  Value* whole = llvm::PoisonValue::get(llvm::FixedVectorType::get(builder.getIntNTy(bits), parts.size()));
-  for (const auto& [index, pointer] : llvm::enumerate(parts)) {
-    Value* part = builder.CreateAlignedLoad(builder.getIntNTy(bits), pointer, llvm::Align(bits / 8));
-    whole = builder.CreateInsertElement(whole, part, index);
+  Registers loaded;
+  for (Value* pointer : parts) {
+    llvm::LoadInst* part = builder.CreateAlignedLoad(builder.getIntNTy(bits), pointer, llvm::Align(bits / 8));
+    if (starts_line) mark_line_start(*part);
+    loaded.push_back(part);
   }
-  return builder.CreateBitCast(whole, builder.getIntNTy(register_bits));
+  if (parts.size() == 1) return loaded[0];
+  return builder.CreateBitCast(as_vector(builder, loaded), builder.getIntNTy(register_bits));
 }
 
 void store(Builder& builder, const Parts& parts, Value* value) {
@@ -31,13 +33,14 @@ void store(Builder& builder, const Parts& parts, Value* value) {
   }
 }
 
-// Between the registers of operand `fragment` and the memory that `locate` gives for each.
-void transfer(Lowering& op, std::size_t fragment, llvm::function_ref<Parts(unsigned)> locate) {
+// Between the registers of operand `fragment` and the memory that `locate` gives for each. tiles.h says what it is to
+// start a line.
+void transfer(Lowering& op, std::size_t fragment, bool starts_line, llvm::function_ref<Parts(unsigned)> locate) {
   const ptx::Operand& operand = op.operand(fragment);
   Registers loaded;
   for (const auto& [index, element] : llvm::enumerate(operand.elements)) {
     if (operand.written) {
-      loaded.push_back(load(op.builder(), locate(index), ptx::bit_size(operand.type)));
+      loaded.push_back(load(op.builder(), locate(index), ptx::bit_size(operand.type), starts_line));
     } else {
       store(op.builder(), locate(index), op.read(element));
     }
@@ -53,18 +56,13 @@ void transfer_rows(Lowering& op, std::size_t fragment, std::size_t address) {
   Value* own = op.address(address);
   if (op.address_space() == kGeneric) own = b.Insert(new llvm::AddrSpaceCastInst(own, b.getPtrTy(kShared)));
 
-  // Without its constant offset, one shuffle serves all the instructions that have this base.
-  Value* offset = b.getInt32(op.operand(address).offset);
-  Value* base = b.CreateSub(op.to_integer(own), offset);
   const auto element = [&](unsigned matrix, Value* row, Value* column) {
-    Value* start = op.warp().shuffle(base, b.CreateOr(row, 8 * matrix));
-    Value* pointer = b.CreateIntToPtr(b.CreateAdd(start, b.CreateShl(column, 1)), b.getPtrTy(kShared));
-    return b.CreatePtrAdd(pointer, offset);
+    return b.CreatePtrAdd(defer_pick(b, own, b.CreateOr(row, 8 * matrix)), b.CreateShl(column, 1));
   };
 
   Value* quad = quad_of_lane(b);
   Value* even = b.CreateShl(place_in_quad(b), 1);
-  transfer(op, fragment, [&](unsigned matrix) -> Parts {
+  transfer(op, fragment, !op.has(Mod::trans), [&](unsigned matrix) -> Parts {
     if (!op.has(Mod::trans)) return {element(matrix, quad, even)};
     return {element(matrix, even, quad), element(matrix, b.CreateOr(even, 1), quad)};
   });
@@ -112,12 +110,14 @@ void transfer_fragment(Lowering& op, std::size_t operand, std::size_t address) {
   const Fragment fragment = fragment_of(op, per_register);
   const bool lines_are_contiguous = (op.which({Mod::row, Mod::col}) == Mod::row) == fragment.lines_are_rows;
 
-  Value* base = op.address(address);
+  // All lanes must give the same address and stride. A generic address has yet to find its space, and stays in view.
+  const auto common = [&](Value* value) { return defer_pick(b, value, b.getInt32(0)); };
+  Value* base = op.address_space() == kGeneric ? op.address(address) : common(op.address(address));
   llvm::Type* index = b.getIntNTy(pointer_bits(op.address_space()));
   const auto number = [&](uint64_t value) { return llvm::ConstantInt::get(index, value); };
   const auto in_bytes = [&](Value* count) { return b.CreateLShr(b.CreateMul(count, number(bits)), 3); };
-  Value* stride =
-      op.operand(2) ? b.CreateZExt(op.read(2), index) : number(lines_are_contiguous ? fragment.length : fragment.lines);
+  Value* stride = op.operand(2) ? b.CreateZExt(common(op.read(2)), index)
+                                : number(lines_are_contiguous ? fragment.length : fragment.lines);
   const auto advance = [&](Value* pointer, Value* line, Value* along) {
     if (!lines_are_contiguous) std::swap(line, along);
     return b.CreatePtrAdd(pointer, b.CreateAdd(b.CreateMul(line, in_bytes(stride)), in_bytes(along)));
@@ -128,7 +128,10 @@ void transfer_fragment(Lowering& op, std::size_t operand, std::size_t address) {
   // Other lanes may touch these elements before and after, with only this instruction's .sync between.
   op.warp().synchronize();
   const unsigned runs_per_line = fragment.length / (4 * fragment.run);
-  transfer(op, operand, [&](unsigned reg) {
+  // A line's address is a multiple of the fragment's size, and a quad's words lie together.
+  const unsigned fragment_bytes = op.operand(operand).elements.size() * ptx::byte_size(op.operand(operand).type);
+  const bool starts_line = lines_are_contiguous && fragment.run == per_register && fragment_bytes >= kLineAlignment;
+  transfer(op, operand, starts_line, [&](unsigned reg) {
     // A fragment of halves has more registers than elements, and repeats them.
     const unsigned element = reg * per_register % (fragment.lines * fragment.length / Warp::kSize);
     const unsigned run = element / fragment.run, turn = run / fragment.groups_together;

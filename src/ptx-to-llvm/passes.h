@@ -16,12 +16,12 @@ namespace cuvee::translate {
 
 void inline_calls(llvm::Module& module);
 void recover_pointers(llvm::Function& function);
-bool has_deferred_tiles(llvm::Function& function);
-void pair_tiles(llvm::Function& function, const GpuTarget& target);
 void assume_global(llvm::Module& module);
 void use_native_atomics(llvm::Module& module, const ptx::Module& source, const ptx::Function& kernel,
                         const LaunchFacts& facts);
 void interleave_lanes(llvm::Function& function, LanePolicy policy);
+bool has_deferred_tiles(llvm::Function& function);
+void multiply_tiles(llvm::Function& function, const GpuTarget& target);
 void expand_meetings(llvm::Function& kernel);
 
 }  // namespace cuvee::translate

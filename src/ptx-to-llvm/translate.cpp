@@ -109,15 +109,15 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
 
   inline_calls(*ir);
   for (llvm::Function& function : defined()) recover_values(function, machine);
-  for (llvm::Function& function : defined()) {
-    if (!has_deferred_tiles(function)) continue;
-    run(llvm::EarlyCSEPass(), function, machine);
-    pair_tiles(function, options.target);
-  }
   assume_global(*ir);
   for (llvm::Function& function : defined()) infer_address_spaces(function, machine);
   use_native_atomics(*ir, module, source, options.facts);
   for (llvm::Function& function : defined()) interleave_lanes(function, options.lanes);
+  for (llvm::Function& function : defined()) {
+    if (!has_deferred_tiles(function)) continue;
+    run(llvm::EarlyCSEPass(), function, machine);
+    multiply_tiles(function, options.target);
+  }
   expand_meetings(kernel);
   link_device_library(kernel);
   return ir;

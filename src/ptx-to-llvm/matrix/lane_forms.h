@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+
+#include "ptx-to-llvm/matrix/whole_warps.h"
+#include "ptx-to-llvm/warp.h"
+
+namespace cuvee::translate {
+
+using LaneTable = std::array<std::uint64_t, Warp::kSize>;
+
+template <class Entry>
+LaneTable tabulate(Entry entry) {
+  LaneTable table;
+  for (unsigned lane = 0; lane < Warp::kSize; ++lane) table[lane] = entry(lane);
+  return table;
+}
+
+// How a value differs between the lanes of a warp: in each it is a known offset plus an unknown rest. Sets of the five
+// bits of a lane's number say what something may depend on.
+struct LaneForm {
+  static constexpr unsigned kAnyBit = Warp::kSize - 1;
+
+  LaneTable offsets{};
+  unsigned bits = 0;        // the low bits of the value that this is about, or 0 if it is no integer or pointer
+  unsigned rest_zeros = 0;  // at the low end
+  unsigned rest_varies = kAnyBit;
+  unsigned varies = kAnyBit;  // all of the value
+
+  bool is_exact() const { return bits != 0 && rest_zeros >= bits; }
+  bool operator==(const LaneForm&) const = default;
+};
+
+// The forms of a function's values, for their low `bits` bits. Addresses of shared memory are often computed in 64 bits
+// from indices that could overflow, and only their low 32 have a useful form.
+class LaneForms {
+ public:
+  LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned row_length, unsigned wave_size, unsigned bits);
+
+  LaneForm of(const llvm::Value* value) const;
+  unsigned varies(const llvm::Value* value) const;
+
+ private:
+  unsigned bits_of(const llvm::Value& value) const;
+  LaneForm unknown(const llvm::Value& value, unsigned varies) const;
+  LaneForm of_phi(const llvm::PHINode& phi) const;
+  LaneForm of_call(const llvm::CallInst& call) const;
+  LaneForm of_arithmetic(const llvm::Instruction& instruction) const;
+  LaneForm compute(const llvm::Instruction& instruction) const;
+
+  const llvm::DataLayout& layout_;
+  const WholeWarps& whole_;
+  unsigned row_length_, wave_size_, bits_;
+  bool is_kernel_;
+  llvm::DenseMap<const llvm::Value*, LaneForm> forms_;
+};
+
+}  // namespace cuvee::translate

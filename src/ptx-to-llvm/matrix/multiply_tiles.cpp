@@ -1,0 +1,247 @@
+// Computes the tiles that the matrix family deferred.
+//
+// PTX spreads each line of a factor over a quad of lanes. A matrix unit wants another layout, and arithmetic in lanes
+// wants whole lines. Moving registers between lanes for every instruction would cost more than the product. So factors
+// are loaded from memory in the layout that is wanted (gatherer.h), and sums stay in the unit's layout (sums.h).
+//
+// Assumes SSA form, inferred address spaces, that equal factors are one value, and that the whole warp executes each
+// tile and pick together. Guarantees that none of those is left.
+
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+#include "ptx-to-llvm/matrix/pair_tiles.h"
+#include "ptx-to-llvm/matrix/sums.h"
+#include "ptx-to-llvm/passes.h"
+
+namespace cuvee::translate {
+namespace {
+
+using llvm::Instruction;
+using llvm::Value;
+
+// One step of a factor, in the layout in which it is wanted.
+struct Factor {
+  const FactorLayout* layout;
+  Value *first, *second;
+
+  auto operator<=>(const Factor&) const = default;
+};
+
+// Gathers a basic block's factors in the order in which they are wanted, and keeps in registers those that are wanted
+// again soonest.
+class Factors {
+ public:
+  void announce(llvm::ArrayRef<Factor> together) {
+    for (const Factor& factor : together) {
+      const auto [last, is_new] = last_wanted_.try_emplace(factor, held_.size());
+      if (!is_new) gaps_.push_back({std::exchange(last->second, held_.size()), held_.size(), factor.layout->registers});
+      gap_before_.push_back(is_new ? std::nullopt : std::optional(gaps_.size() - 1));
+    }
+    held_.push_back(0);
+  }
+
+  void decide() {
+    constexpr unsigned kMostHeld = 64;
+    auto shortest_first = llvm::to_vector(llvm::make_pointer_range(gaps_));
+    llvm::stable_sort(shortest_first, [](const Gap* x, const Gap* y) { return x->to - x->from < y->to - y->from; });
+    for (Gap* gap : shortest_first) {
+      const auto span = llvm::MutableArrayRef(held_).slice(gap->from, gap->to - gap->from);
+      gap->is_kept = llvm::all_of(span, [&](unsigned held) { return held + gap->registers <= kMostHeld; });
+      for (unsigned& held : span) held += gap->is_kept ? gap->registers : 0;
+    }
+  }
+
+  // The registers of each, one after the other.
+  Registers get(Gatherer& gatherer, llvm::ArrayRef<Factor> factors, Instruction* at, Gatherer::Use use) {
+    Registers all;
+    bool has_fence = false;
+    for (const Factor& factor : factors) {
+      const std::optional<std::size_t> gap = gap_before_[next_++];
+      Registers& registers = gathered_[factor];
+      if (gap && !gaps_[*gap].is_kept) {
+        // Without a fence, LLVM would see that it has loaded these before.
+        Builder builder(at);
+        if (!std::exchange(has_fence, true)) Warp(builder).synchronize();
+        registers.clear();
+      }
+      while (registers.size() < factor.layout->registers) {
+        registers.push_back(
+            gatherer.gather(factor.layout->picks(factor.first, factor.second, registers.size()), at, use));
+      }
+      all.append(registers);
+    }
+    return all;
+  }
+
+ private:
+  struct Gap {
+    std::size_t from, to;
+    unsigned registers;
+    bool is_kept = false;
+  };
+
+  std::map<Factor, std::size_t> last_wanted_;
+  std::vector<Gap> gaps_;
+  std::vector<std::optional<std::size_t>> gap_before_;
+  std::vector<unsigned> held_;
+  std::size_t next_ = 0;
+  std::map<Factor, Registers> gathered_;
+};
+
+using FactorList = llvm::SmallVector<Factor>;
+
+// The rows of all steps, and then the columns.
+FactorList factors_for_unit(const TileUnit& unit, const Tile& tile) {
+  FactorList factors;
+  const unsigned steps = tile.steps();
+  for (unsigned step = 0; step < steps; ++step) factors.push_back({&unit.rows, tile.a[2 * step], tile.a[2 * step + 1]});
+  for (unsigned step = 0; step < steps; ++step) {
+    factors.push_back({&unit.columns, tile.b[step], tile.b[(tile.width - 1) * steps + step]});
+  }
+  return factors;
+}
+
+FactorList factors_for_lanes(const Tile& tile, unsigned step) {
+  FactorList factors;
+  for (Value* word : llvm::ArrayRef(tile.a).slice(step * tile.row_groups(), tile.row_groups())) {
+    factors.push_back({&kRowInLane, word, word});
+  }
+  factors.push_back({&kColumnsInLane, tile.b[step], tile.b[step]});
+  return factors;
+}
+
+// A run goes step by step, so that only one step of its factors is in registers at a time.
+void for_each_step(llvm::ArrayRef<Tile> run, llvm::function_ref<void(std::size_t, unsigned)> visit) {
+  for (unsigned step = 0; llvm::any_of(run, [&](const Tile& tile) { return step < tile.steps(); }); ++step) {
+    for (const auto& [index, tile] : llvm::enumerate(run)) {
+      if (step < tile.steps()) visit(index, step);
+    }
+  }
+}
+
+class Multiplier {
+ public:
+  Multiplier(llvm::Function& function, const GpuTarget& target, llvm::ArrayRef<Instruction*> products)
+      : target_(target),
+        whole_(function, row_of_whole_warps(*function.getParent())),
+        sums_(products, whole_),
+        gatherer_(function, whole_, target.wave_size) {}
+
+  void run(llvm::Function& function, const std::vector<Run>& runs) {
+    for (const Run& run : runs) runs_[run.back()] = &run;
+    // The blocks are listed before anything is added to them.
+    std::vector<std::vector<Instruction*>> blocks;
+    for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function)) {
+      llvm::append_range(blocks.emplace_back(), llvm::make_pointer_range(*block));
+    }
+    for (const std::vector<Instruction*>& block : blocks) visit(block);
+    sums_.complete_phis(gatherer_);
+    gatherer_.finish();
+    for (const auto& [pick, value] : picks_) pick->replaceAllUsesWith(value);
+    for (const auto& [tile, d] : done_in_lanes_) replace_tile(*tile, d);
+    sums_.finish(gatherer_, function);
+  }
+
+ private:
+  const TileUnit* unit_for(Instruction& instruction) const {
+    if (!is_deferred_tile(instruction)) return nullptr;
+    const Tile tile = deferred_tile(instruction);
+    return suits_matrix_unit(target_, tile) ? find_matrix_unit(target_, tile) : nullptr;
+  }
+
+  llvm::SmallVector<Tile, 1> run_ending_at(Instruction& instruction) const {
+    const Run* run = runs_.lookup(&instruction);
+    if (run == nullptr) return {};
+    return llvm::map_to_vector<1>(*run, [](Instruction* call) { return deferred_tile(*call); });
+  }
+
+  void visit(llvm::ArrayRef<Instruction*> block) {
+    Factors factors;
+    for (Instruction* instruction : block) {
+      if (const TileUnit* unit = unit_for(*instruction)) {
+        factors.announce(factors_for_unit(*unit, deferred_tile(*instruction)));
+      }
+      const auto run = run_ending_at(*instruction);
+      for_each_step(run,
+                    [&](std::size_t tile, unsigned step) { factors.announce(factors_for_lanes(run[tile], step)); });
+    }
+    factors.decide();
+
+    for (Instruction* instruction : block) {
+      if (const TileUnit* unit = unit_for(*instruction)) {
+        multiply_in_unit(*unit, *instruction, factors);
+      } else if (runs_.contains(instruction)) {
+        multiply_in_lanes(*instruction, factors);
+      } else if (is_deferred_pick(*instruction)) {
+        picks_.emplace_back(instruction, gatherer_.expand_pick(*instruction));
+      } else {
+        sums_.visit(gatherer_, *instruction);
+      }
+    }
+  }
+
+  void multiply_in_unit(const TileUnit& unit, Instruction& call, Factors& factors) {
+    const Tile tile = deferred_tile(call);
+    const Registers words = factors.get(gatherer_, factors_for_unit(unit, tile), &call, Gatherer::Use::share);
+    Registers sums = sums_.in_unit_layout(gatherer_, tile.c, sum_layout(tile), &call);
+    Builder builder(&call);
+    if (tile.sums_halves) sums = unpack_halves(builder, sums);
+    sums.resize(8, llvm::PoisonValue::get(sums[0]->getType()));
+    const unsigned rows = tile.steps() * unit.rows.registers;
+    sums = unit.multiply(builder, target_, tile, llvm::ArrayRef(words).take_front(rows),
+                         llvm::ArrayRef(words).drop_front(rows), sums);
+    sums.resize(4 * tile.width);
+    sums_.set(call, tile.sums_halves ? pack_halves(builder, sums) : sums);
+  }
+
+  void multiply_in_lanes(Instruction& last, Factors& factors) {
+    const auto run = run_ending_at(last);
+    Builder builder(&last);
+    auto sums = llvm::map_to_vector<1>(
+        run, [&](const Tile& tile) { return tile.sums_halves ? unpack_halves(builder, tile.c) : tile.c; });
+    for_each_step(run, [&](std::size_t tile, unsigned step) {
+      const Registers words = factors.get(gatherer_, factors_for_lanes(run[tile], step), &last, Gatherer::Use::copy);
+      add_step_in_lanes(builder, target_, run[tile], llvm::ArrayRef(words).drop_back(kColumnsInLane.registers),
+                        llvm::ArrayRef(words).take_back(kColumnsInLane.registers), sums[tile]);
+    });
+    for (const auto& [call, tile, d] : llvm::zip_equal(*runs_.at(&last), run, sums)) {
+      done_in_lanes_.emplace_back(call, tile.sums_halves ? pack_halves(builder, d) : d);
+    }
+  }
+
+  const GpuTarget& target_;
+  const WholeWarps whole_;
+  Sums sums_;
+  Gatherer gatherer_;
+  llvm::DenseMap<Instruction*, const Run*> runs_;
+
+  // Nothing is replaced until the end, because the analyses know only the old values.
+  std::vector<std::pair<Instruction*, llvm::WeakTrackingVH>> picks_;
+  std::vector<std::pair<Instruction*, Registers>> done_in_lanes_;
+};
+
+}  // namespace
+
+bool has_deferred_tiles(llvm::Function& function) {
+  return llvm::any_of(llvm::instructions(function),
+                      [](const Value& value) { return is_deferred_tile(value) || is_deferred_pick(value); });
+}
+
+void multiply_tiles(llvm::Function& function, const GpuTarget& target) {
+  llvm::EliminateUnreachableBlocks(function);
+  llvm::SplitAllCriticalEdges(function);
+  pair_tiles(function, target);
+  const std::vector<Run> runs = form_runs(function, target);
+  std::vector<Instruction*> products;
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (is_deferred_tile(instruction) && suits_matrix_unit(target, deferred_tile(instruction))) {
+      products.push_back(&instruction);
+    }
+  }
+  Multiplier(function, target, products).run(function, runs);
+}
+
+}  // namespace cuvee::translate
