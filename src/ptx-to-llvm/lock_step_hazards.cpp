@@ -51,15 +51,55 @@ unsigned count_in(const Cycle& cycle, llvm::function_ref<bool(const Instruction&
   return count;
 }
 
+// Whether each turn of the loop adds one constant to this.
+bool is_counter(const Cycle& cycle, const llvm::PHINode& phi) {
+  if (phi.getParent() != cycle.getHeader()) return false;
+  const Value* next = nullptr;
+  for (const auto& [value, block] : llvm::zip(phi.incoming_values(), phi.blocks())) {
+    if (cycle.contains(block) && std::exchange(next, value.get()) != nullptr) return false;
+  }
+  const llvm::APInt* step = nullptr;
+  return (match(next, m_Add(m_Specific(&phi), m_APInt(step))) ||
+          match(next, m_PtrAdd(m_Specific(&phi), m_APInt(step)))) &&
+         !step->isZero() && step->abs().getActiveBits() <= step->getBitWidth() / 2;
+}
+
+// Whether an address or index is a new one in each turn. One that wraps around a table is not.
+bool advances(const Cycle& cycle, const Value* value) {
+  constexpr unsigned kLargestShift = 16;
+  while (is_made_in(cycle, value) &&
+         (value->getType()->isPointerTy() || value->getType()->getScalarSizeInBits() >= 32)) {
+    if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(value)) return is_counter(cycle, *phi);
+    const Value *first = nullptr, *second = nullptr;
+    const llvm::APInt* factor = nullptr;
+    if (match(value, m_Add(m_Value(first), m_Value(second))) ||
+        match(value, m_PtrAdd(m_Value(first), m_Value(second)))) {
+      if (is_made_in(cycle, second)) std::swap(first, second);
+      if (is_made_in(cycle, second)) return false;
+    } else if (match(value, m_Mul(m_Value(first), m_APInt(factor)))) {
+      if (factor->countr_zero() > kLargestShift) return false;
+    } else if (match(value, m_Shl(m_Value(first), m_APInt(factor)))) {
+      if (factor->ugt(kLargestShift)) return false;
+    } else if (llvm::isa<llvm::SExtInst, llvm::ZExtInst, llvm::IntToPtrInst, llvm::AddrSpaceCastInst>(value)) {
+      first = llvm::cast<Instruction>(value)->getOperand(0);
+    }
+    if (first == nullptr) return false;
+    value = first;
+  }
+  return false;
+}
+
 // Whether repeating this can be a way to watch for another thread's write.
 bool polls(const Cycle& cycle, const Instruction& read) {
+  const bool reads = llvm::isa<llvm::LoadInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(read);
+  if (!reads || advances(cycle, read.getOperand(0))) return false;
   if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&read)) {
     if (!load->isSimple()) return true;
     return !is_made_in(cycle, load->getPointerOperand()) && load->getPointerAddressSpace() != kConstant &&
            count_in(cycle, [](const Instruction& other) { return llvm::isa<llvm::FenceInst>(other); }) > 0;
   }
   const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&read);
-  if (update == nullptr) return llvm::isa<llvm::AtomicCmpXchgInst>(read);
+  if (update == nullptr) return true;
   // Drawing numbers from a counter gets somewhere by itself, unless the loop puts them back.
   const bool counts =
       (update->getOperation() == llvm::AtomicRMWInst::Add && !match(update->getValOperand(), m_Zero())) ||

@@ -102,6 +102,17 @@ TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
       spin: ld.volatile.u32 %r0, [%rd]; setp.eq.u32 %p0, %r0, %t; vote.sync.any.pred %p0, %p0, -1; @%p0 bra spin;
       done: st.global.b32 [%rd+4], %t;)"));
   }
+  SECTION("a search for a free slot that never comes back to one") {
+    const auto search_with = [](const std::string& index) {
+      return "mov.u32 %r1, 0; next: " + index + R"(;
+        { .reg .b64 %slot; mad.wide.s32 %slot, %r2, 4, %rd; atom.global.cas.b32 %r0, [%slot], 0, %t; }
+        add.u32 %r1, %r1, 1; setp.ne.b32 %p0, %r0, 0; @%p0 bra next;
+        st.global.b32 [%rd], %r1;)";
+    };
+    CHECK_FALSE(takes_turns(search_with("shl.b32 %r2, %r1, 1")));
+    CHECK(takes_turns(search_with("and.b32 %r2, %r1, 7")));
+    CHECK(takes_turns(search_with("shl.b32 %r2, %r1, 31")));
+  }
   SECTION("work drawn from a counter") {
     CHECK_FALSE(takes_turns(R"(
       next: atom.global.add.u32 %r0, [%rd], 1; setp.lt.u32 %p0, %r0, 100; @%p0 bra next;
