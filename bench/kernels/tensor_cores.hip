@@ -20,7 +20,13 @@ constexpr int kWave = 64, kLanesPerLine = 4;
 
 #ifdef WITHOUT_MATRIX_UNIT
 
-HIP_INLINE int dot(int a, int b, int sum) { return __dp4a(a, b, sum); }
+HIP_INLINE int dot(int a, int b, int sum) {
+#if __has_builtin(__builtin_amdgcn_sdot4)
+  // The form that saturates needs no register with a zero to start from.
+  if (__builtin_constant_p(sum) && sum == 0) return __builtin_amdgcn_sdot4(a, b, 0, true);
+#endif
+  return __dp4a(a, b, sum);
+}
 
 HIP_INLINE float dot(int a, int b, float sum) {
   const auto x = __builtin_bit_cast(__half2, a), y = __builtin_bit_cast(__half2, b);

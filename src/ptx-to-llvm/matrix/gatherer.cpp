@@ -112,22 +112,28 @@ Gatherer::Gatherer(llvm::Function& function, const WholeWarps& whole, unsigned w
   entry_.SetInsertPoint(llvm::cast<Instruction>(entry_.CreateFreeze(lane_)));
 }
 
-const LaneForms& Gatherer::forms_for(const llvm::Type* type) const {
+LaneForms& Gatherer::forms_for(const llvm::Type* type) {
   const bool is_wide = type->isPointerTy() ? pointer_bits(type->getPointerAddressSpace()) == 64 : type->isIntegerTy(64);
   return is_wide ? wide_ : narrow_;
 }
 
-bool Gatherer::is_own(const Picks& picks) const {
+bool Gatherer::is_own(const Picks& picks) {
   const LaneForms& forms = forms_for(picks.values[0]->getType());
   return lanes_where([&](unsigned lane) { return (picks.lanes[lane] ^ lane) & forms.varies(picks.values[lane]); }) == 0;
 }
 
 // Picks that must give the same become equal.
-Picks Gatherer::simplify(Picks picks) const {
+Picks Gatherer::simplify(Picks picks) {
   unsigned varies = 0;
   for (const Value* value : picks.distinct_values()) varies |= forms_for(value->getType()).varies(value);
   for (uint64_t& lane : picks.lanes) lane &= varies;
   return picks;
+}
+
+// On every path. LLVM's own test would number the block again after each instruction that is added.
+bool Gatherer::comes_first(const Instruction* first, const Instruction* second) const {
+  if (first->getParent() == second->getParent()) return writes_.is_in_order(first, second);
+  return whole_.dominators().dominates(first->getParent(), second->getParent());
 }
 
 Value* Gatherer::table(const LaneTable& entries, llvm::Type* type) {
@@ -275,10 +281,7 @@ Value* Gatherer::compute(const Picks& wanted, Instruction* at) {
   const Picks picks = simplify(wanted);
   for (const auto& [same, known] : llvm::make_range(computed_.equal_range(picks))) {
     const auto [before, value] = known;
-    if (before->getParent() == at->getParent() ? writes_.is_in_order(before, at)
-                                               : whole_.dominators().dominates(before->getParent(), at->getParent())) {
-      return value;
-    }
+    if (comes_first(before, at)) return value;
   }
 
   Builder builder(at);
@@ -334,7 +337,7 @@ Value* Gatherer::expand_pick(Instruction& pick) {
   const LaneForm sources = narrow_.of(pick.getOperand(1));
   if (!sources.is_exact()) llvm::reportFatalInternalError("a matrix instruction picks from an unknown lane");
   const Picks picks = Picks::from([&](unsigned lane) { return std::pair(value, sources.offsets[lane]); });
-  const std::optional<Address> address = value->getType()->isPointerTy() ? resolve(picks, {}) : std::nullopt;
+  const std::optional<Address> address = value->getType()->isPointerTy() ? resolve(picks, {}, &pick) : std::nullopt;
   return address ? pointer_to(*address, value->getType(), &pick) : compute(picks, &pick);
 }
 

@@ -69,9 +69,10 @@ class Gatherer {
     unsigned cost;  // 0 without a shuffle, and otherwise one more than the number of loops around the costliest
   };
 
-  const LaneForms& forms_for(const llvm::Type* type) const;
-  bool is_own(const Picks& picks) const;
-  Picks simplify(Picks picks) const;
+  LaneForms& forms_for(const llvm::Type* type);
+  bool is_own(const Picks& picks);
+  Picks simplify(Picks picks);
+  bool comes_first(const llvm::Instruction* first, const llvm::Instruction* second) const;
 
   llvm::Value* table(const LaneTable& entries, llvm::Type* type);
   llvm::Value* is_among(std::uint32_t lanes);
@@ -84,14 +85,15 @@ class Gatherer {
   Plan plan(const Picks& picks, llvm::BasicBlock* block, unsigned depth);
   llvm::Value* compute(const Picks& picks, llvm::Instruction* at);
 
-  std::optional<Address> resolve(const Picks& pointers, const LaneTable& offsets) const;
+  llvm::Value* find_neighbour(LaneForms& forms, llvm::Value* root, const llvm::Instruction* at);
+  std::optional<Address> resolve(const Picks& pointers, const LaneTable& offsets, const llvm::Instruction* at);
   llvm::Value* pointer_to(const Address& address, llvm::Type* type, llvm::Instruction* at);
-  std::optional<Reload> find_reload(const Picks& picks, llvm::Instruction* at) const;
-  bool comes_from_memory(const Picks& picks, llvm::Instruction* at, Use use, int& effort) const;
+  std::optional<Reload> find_reload(const Picks& picks, llvm::Instruction* at);
+  bool comes_from_memory(const Picks& picks, llvm::Instruction* at, Use use, int& effort);
   llvm::Value* reload(const Picks& picks, llvm::Instruction* at);
 
   const WholeWarps& whole_;
-  const LaneForms narrow_, wide_;
+  LaneForms narrow_, wide_;
   Writes writes_;
   Builder entry_;
   llvm::Value* lane_;
@@ -99,6 +101,7 @@ class Gatherer {
 
   std::map<std::pair<LaneTable, llvm::Type*>, llvm::Value*> tables_;
   std::map<std::uint32_t, llvm::Value*> lane_sets_;
+  std::map<std::tuple<const LaneForms*, unsigned, llvm::Type*, LaneTable>, Registers> roots_;
   std::map<std::pair<Picks, llvm::BasicBlock*>, Plan> plans_;
   std::multimap<Picks, std::pair<llvm::Instruction*, llvm::Value*>> computed_;  // with what it comes before
 };

@@ -64,10 +64,26 @@ struct Path {
 
 }  // namespace
 
+// An earlier root that differs from this one by a constant, or else this one.
+Value* Gatherer::find_neighbour(LaneForms& forms, Value* root, const Instruction* at) {
+  if (!llvm::isa<Instruction>(root)) return root;
+  const LaneForm form = forms.of(root);
+  const LaneTable spread = tabulate([&](unsigned lane) {
+    return (form.offsets[lane] - form.offsets[0]) & llvm::maskTrailingOnes<uint64_t>(form.bits);
+  });
+  Registers& known = roots_[{&forms, forms.number_rest(root), root->getType(), spread}];
+  for (Value* other : known) {
+    if (other != at && comes_first(llvm::cast<Instruction>(other), at)) return other;
+  }
+  known.push_back(root);
+  return root;
+}
+
 // Addresses that differ by a constant get the same root, so that they share a register and LLVM can join their loads.
-std::optional<Gatherer::Address> Gatherer::resolve(const Picks& pointers, const LaneTable& offsets) const {
+std::optional<Gatherer::Address> Gatherer::resolve(const Picks& pointers, const LaneTable& offsets,
+                                                   const Instruction* at) {
   const unsigned bits = pointer_bits(pointers.values[0]->getType()->getPointerAddressSpace());
-  const LaneForms& forms = forms_for(pointers.values[0]->getType());
+  LaneForms& forms = forms_for(pointers.values[0]->getType());
   Address address;
   llvm::SmallDenseMap<std::pair<Value*, uint64_t>, Path> paths;
   uint64_t moving = 0;
@@ -85,18 +101,22 @@ std::optional<Gatherer::Address> Gatherer::resolve(const Picks& pointers, const 
     if (path.root->getType() != address.root.values[0]->getType()) return std::nullopt;
   }
 
-  Address anchored = address;
-  for (Value* root : address.root.distinct_values()) {
-    const LaneForm form = forms.of(root);
-    for (unsigned lane = 0; lane < Warp::kSize; ++lane) {
-      if (address.root.values[lane] != root) continue;
-      uint64_t& source = anchored.root.lanes[lane];
-      source &= moving | form.rest_varies;
-      anchored.offsets[lane] += form.offsets[address.root.lanes[lane]] - form.offsets[source];
+  // Where all lanes ask the second half of a quad or a warp, the first half may do, with another constant.
+  for (const uint64_t kept : {moving, moving | ~uint64_t{3}, ~uint64_t{0}}) {
+    Address near = address;
+    for (Value* root : address.root.distinct_values()) {
+      Value* neighbour = find_neighbour(forms, root, at);
+      const LaneForm form = forms.of(root), other = forms.of(neighbour);
+      for (unsigned lane = 0; lane < Warp::kSize; ++lane) {
+        if (address.root.values[lane] != root) continue;
+        near.root.values[lane] = neighbour;
+        near.root.lanes[lane] &= kept | form.rest_varies;
+        near.offsets[lane] += form.offsets[address.root.lanes[lane]] - other.offsets[near.root.lanes[lane]];
+      }
     }
+    if (is_linear(near.offsets, bits)) return near;
   }
-  if (is_linear(anchored.offsets, bits)) return anchored;
-  return is_linear(address.offsets, bits) ? std::optional(address) : std::nullopt;
+  return std::nullopt;
 }
 
 Value* Gatherer::pointer_to(const Address& address, llvm::Type* type, Instruction* at) {
@@ -113,7 +133,7 @@ Value* Gatherer::pointer_to(const Address& address, llvm::Type* type, Instructio
   return builder.CreatePtrAdd(pointer, llvm::ConstantInt::get(index, cut(address.offsets[0])));
 }
 
-std::optional<Gatherer::Reload> Gatherer::find_reload(const Picks& picks, Instruction* at) const {
+std::optional<Gatherer::Reload> Gatherer::find_reload(const Picks& picks, Instruction* at) {
   LoadInst* model = loaded_by(picks.values[0]).first;
   if (model == nullptr || !whole_.execute(model->getParent())) return std::nullopt;
   const unsigned space = model->getPointerAddressSpace();
@@ -149,12 +169,12 @@ std::optional<Gatherer::Reload> Gatherer::find_reload(const Picks& picks, Instru
                                aligned(llvm::Align(is_line_start(*load) ? kLineAlignment : 1), past_line_start)}));
     }
   }
-  const std::optional<Address> address = resolve(pointers, offsets);
+  const std::optional<Address> address = resolve(pointers, offsets, place);
   if (!address) return std::nullopt;
   return Reload{*address, model, place, alignment};
 }
 
-bool Gatherer::comes_from_memory(const Picks& picks, Instruction* at, Use use, int& effort) const {
+bool Gatherer::comes_from_memory(const Picks& picks, Instruction* at, Use use, int& effort) {
   if (is_own(picks)) return true;
   if (loaded_by(picks.values[0]).first != nullptr) {
     const std::optional<Reload> found = --effort >= 0 ? find_reload(picks, at) : std::nullopt;

@@ -276,4 +276,51 @@ LaneForm LaneForms::compute(const Instruction& instruction) const {
   return result;
 }
 
+unsigned LaneForms::number_rest(const Value* value, unsigned depth) {
+  constexpr unsigned kMaxDepth = 16;
+  const LaneForm result = of(value);
+  if (result.is_exact()) return 0;
+  if (const unsigned known = rest_numbers_.lookup(value)) return known;
+  const auto number = [&](std::vector<uint64_t> recipe) {
+    return rest_numbers_[value] = rests_.try_emplace(std::move(recipe), rests_.size() + 1).first->second;
+  };
+  const auto* instruction = llvm::dyn_cast<Instruction>(value);
+  if (instruction == nullptr || depth > kMaxDepth || llvm::isa<llvm::SelectInst>(value) || result.bits == 0 ||
+      of_arithmetic(*instruction).bits == 0) {
+    return number({reinterpret_cast<std::uintptr_t>(value)});
+  }
+
+  // A sum keeps all of its operands' offsets out of its rest. Other operations keep only their low bits out.
+  const bool adds = llvm::isa<llvm::GetElementPtrInst>(value) || instruction->getOpcode() == Instruction::Add;
+  const bool cuts = instruction->isCast() && bits_of(*instruction->getOperand(0)) >= result.bits;
+  const auto is_number = [](const Value* operand) { return llvm::isa<llvm::ConstantInt>(operand); };
+  const bool scales = instruction->getOpcode() == Instruction::Shl ||
+                      (instruction->getOpcode() == Instruction::Mul && is_number(instruction->getOperand(1)));
+  unsigned kept_out = 64;
+  for (const Value* operand : instruction->operand_values()) kept_out = std::min(kept_out, of(operand).rest_zeros);
+  if (adds || cuts || scales || instruction->getOpcode() == Instruction::Sub) kept_out = 64;
+
+  std::vector<uint64_t> recipe = {instruction->getOpcode(), result.bits, kept_out};
+  llvm::SmallVector<unsigned, 2> rests;
+  bool absorbs = false;
+  for (const llvm::Use& operand : instruction->operands()) {
+    const LaneForm part = of(operand);
+    const bool is_factor = operand.getOperandNo() == 1 && (scales || instruction->isShift());
+    const LaneTable absorbed = tabulate(
+        [&](unsigned lane) { return part.offsets[lane] - low_bits(part.offsets[lane], is_factor ? 0 : kept_out); });
+    absorbs = absorbs || absorbed != LaneTable{};
+    const unsigned rest = number_rest(operand, depth + 1);
+    if (rest != 0) rests.push_back(rest);
+    llvm::append_values(recipe, rest, part.bits);
+    llvm::append_range(recipe, absorbed);
+  }
+  const bool keeps_rest =
+      adds || cuts || llvm::is_contained({Instruction::Or, Instruction::Xor}, instruction->getOpcode());
+  if (keeps_rest && !absorbs && rests.size() == 1 && bits_of(*instruction->getOperand(0)) == result.bits) {
+    return rest_numbers_[value] = rests[0];
+  }
+  if (instruction->getOpcode() == Instruction::Mul && !scales) return number({reinterpret_cast<std::uintptr_t>(value)});
+  return number(std::move(recipe));
+}
+
 }  // namespace cuvee::translate

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 
 #include "ptx-to-llvm/matrix/whole_warps.h"
 #include "ptx-to-llvm/warp.h"
@@ -40,6 +41,9 @@ class LaneForms {
   LaneForm of(const llvm::Value* value) const;
   unsigned varies(const llvm::Value* value) const;
 
+  // Values whose rests have the same number have the same rest, wherever both can be used. That of 0 is 0.
+  unsigned number_rest(const llvm::Value* value, unsigned depth = 0);
+
  private:
   unsigned bits_of(const llvm::Value& value) const;
   LaneForm unknown(const llvm::Value& value, unsigned varies) const;
@@ -53,6 +57,8 @@ class LaneForms {
   unsigned row_length_, wave_size_, bits_;
   bool is_kernel_;
   llvm::DenseMap<const llvm::Value*, LaneForm> forms_;
+  llvm::DenseMap<const llvm::Value*, unsigned> rest_numbers_;
+  std::map<std::vector<std::uint64_t>, unsigned> rests_;  // by how they are made
 };
 
 }  // namespace cuvee::translate

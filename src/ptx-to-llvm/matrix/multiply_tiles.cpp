@@ -10,6 +10,7 @@
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "ptx-to-llvm/matrix/pair_tiles.h"
@@ -54,8 +55,9 @@ class Factors {
     }
   }
 
-  // The registers of each, one after the other.
-  Registers get(Gatherer& gatherer, llvm::ArrayRef<Factor> factors, Instruction* at, Gatherer::Use use) {
+  // The registers of each, one after the other, for a product that fills `new_sums` more.
+  Registers get(Gatherer& gatherer, llvm::ArrayRef<Factor> factors, unsigned new_sums, Instruction* at,
+                Gatherer::Use use) {
     Registers all;
     bool has_fence = false;
     for (const Factor& factor : factors) {
@@ -67,11 +69,22 @@ class Factors {
         if (!std::exchange(has_fence, true)) Warp(builder).synchronize();
         registers.clear();
       }
+      fresh_ += factor.layout->registers - registers.size();
       while (registers.size() < factor.layout->registers) {
         registers.push_back(
             gatherer.gather(factor.layout->picks(factor.first, factor.second, registers.size()), at, use));
       }
       all.append(registers);
+    }
+    // LLVM's scheduler starts every load and product that it can see, and then runs out of registers. Between two of
+    // these marks it sees some products, and the loads for the next.
+    constexpr unsigned kFreshPerRegion = 32;
+    if (fresh_ += new_sums; fresh_ >= kFreshPerRegion) {
+      Builder builder(at);
+      // It is no reason to keep neighbouring loads apart.
+      builder.CreateIntrinsic(llvm::Intrinsic::amdgcn_sched_barrier, {builder.getInt32(0)})
+          ->setOnlyAccessesInaccessibleMemory();
+      fresh_ = 0;
     }
     return all;
   }
@@ -88,6 +101,7 @@ class Factors {
   std::vector<std::optional<std::size_t>> gap_before_;
   std::vector<unsigned> held_;
   std::size_t next_ = 0;
+  unsigned fresh_ = 0;
   std::map<Factor, Registers> gathered_;
 };
 
@@ -112,6 +126,8 @@ FactorList factors_for_lanes(const Tile& tile, unsigned step) {
   factors.push_back({&kColumnsInLane, tile.b[step], tile.b[step]});
   return factors;
 }
+
+unsigned new_sums(const Tile& tile) { return llvm::count_if(tile.c, llvm::IsaPred<llvm::Constant>); }
 
 // A run goes step by step, so that only one step of its factors is in registers at a time.
 void for_each_step(llvm::ArrayRef<Tile> run, llvm::function_ref<void(std::size_t, unsigned)> visit) {
@@ -183,31 +199,56 @@ class Multiplier {
     }
   }
 
+  // PTX asks for at least the precision of halves. Those that only the next product sees need not be rounded.
+  Registers unrounded(const Tile& tile, const Instruction& at, const TileUnit* unit) const {
+    const auto* first = llvm::dyn_cast<llvm::ExtractValueInst>(tile.c[0]);
+    if (!tile.sums_halves || first == nullptr || first->getParent() != at.getParent()) return {};
+    const Value* source = first->getAggregateOperand();
+    for (const auto& [index, word] : llvm::enumerate(tile.c)) {
+      const auto* part = llvm::dyn_cast<llvm::ExtractValueInst>(word);
+      if (part == nullptr || part->getAggregateOperand() != source || part->getIndices()[0] != index ||
+          !part->hasOneUse())
+        return {};
+    }
+    const Registers floats = unrounded_.lookup({source, unit});
+    return floats.size() == 2 * tile.c.size() ? floats : Registers();
+  }
+
   void multiply_in_unit(const TileUnit& unit, Instruction& call, Factors& factors) {
     const Tile tile = deferred_tile(call);
-    const Registers words = factors.get(gatherer_, factors_for_unit(unit, tile), &call, Gatherer::Use::share);
-    Registers sums = sums_.in_unit_layout(gatherer_, tile.c, sum_layout(tile), &call);
+    const Registers words =
+        factors.get(gatherer_, factors_for_unit(unit, tile), new_sums(tile), &call, Gatherer::Use::share);
     Builder builder(&call);
-    if (tile.sums_halves) sums = unpack_halves(builder, sums);
+    Registers sums = unrounded(tile, call, &unit);
+    if (sums.empty()) {
+      sums = sums_.in_unit_layout(gatherer_, tile.c, sum_layout(tile), &call);
+      if (tile.sums_halves) sums = unpack_halves(builder, sums);
+    }
     sums.resize(8, llvm::PoisonValue::get(sums[0]->getType()));
     const unsigned rows = tile.steps() * unit.rows.registers;
     sums = unit.multiply(builder, target_, tile, llvm::ArrayRef(words).take_front(rows),
                          llvm::ArrayRef(words).drop_front(rows), sums);
     sums.resize(4 * tile.width);
+    if (tile.sums_halves) unrounded_[{&call, &unit}] = sums;
     sums_.set(call, tile.sums_halves ? pack_halves(builder, sums) : sums);
   }
 
   void multiply_in_lanes(Instruction& last, Factors& factors) {
     const auto run = run_ending_at(last);
     Builder builder(&last);
-    auto sums = llvm::map_to_vector<1>(
-        run, [&](const Tile& tile) { return tile.sums_halves ? unpack_halves(builder, tile.c) : tile.c; });
+    llvm::SmallVector<Registers, 1> sums;
+    for (const Tile& tile : run) {
+      sums.push_back(unrounded(tile, last, nullptr));
+      if (sums.back().empty()) sums.back() = tile.sums_halves ? unpack_halves(builder, tile.c) : tile.c;
+    }
     for_each_step(run, [&](std::size_t tile, unsigned step) {
-      const Registers words = factors.get(gatherer_, factors_for_lanes(run[tile], step), &last, Gatherer::Use::copy);
+      const Registers words = factors.get(gatherer_, factors_for_lanes(run[tile], step),
+                                          step == 0 ? new_sums(run[tile]) : 0, &last, Gatherer::Use::copy);
       add_step_in_lanes(builder, target_, run[tile], llvm::ArrayRef(words).drop_back(kColumnsInLane.registers),
                         llvm::ArrayRef(words).take_back(kColumnsInLane.registers), sums[tile]);
     });
     for (const auto& [call, tile, d] : llvm::zip_equal(*runs_.at(&last), run, sums)) {
+      if (tile.sums_halves) unrounded_[{call, nullptr}] = d;
       done_in_lanes_.emplace_back(call, tile.sums_halves ? pack_halves(builder, d) : d);
     }
   }
@@ -217,6 +258,7 @@ class Multiplier {
   Sums sums_;
   Gatherer gatherer_;
   llvm::DenseMap<Instruction*, const Run*> runs_;
+  llvm::DenseMap<std::pair<const Value*, const TileUnit*>, Registers> unrounded_;
 
   // Nothing is replaced until the end, because the analyses know only the old values.
   std::vector<std::pair<Instruction*, llvm::WeakTrackingVH>> picks_;

@@ -72,6 +72,11 @@ Value* add_products(Builder& builder, const GpuTarget& target, const Tile& tile,
     Value* bits = tile.uses_xor ? builder.CreateXor(a, b) : builder.CreateAnd(a, b);
     return builder.CreateAdd(builder.CreateUnaryIntrinsic(Intrinsic::ctpop, bits), sum);
   }
+  // Only the form that saturates can start from a constant, and from zero it never has to.
+  if (tile.a_type == Type::s8 && tile.b_type == Type::s8 && sum == builder.getInt32(0) &&
+      target.dot_products == DotProducts::same_signs) {
+    return builder.CreateIntrinsic(Intrinsic::amdgcn_sdot4, {}, {a, b, sum, builder.getTrue()});
+  }
   if (ptx::is_integer(tile.a_type)) return dot_product(builder, target, tile.a_type, a, tile.b_type, b, sum);
   // Before RDNA the instruction takes a denormal half for zero. PTX allows that, but programs do not expect it.
   if (tile.a_type == Type::f16 && target.is_rdna() && target.dot_products != DotProducts::none) {
