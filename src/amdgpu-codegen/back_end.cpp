@@ -84,6 +84,7 @@ struct Passes : llvm::legacy::PassManager {
     // The first scheduler also keeps the number of live registers down, for which it must see further.
     if (name == "machine-scheduler") PassManager::add(create_bound_scheduling_regions(800));
     if (name == "postmisched") PassManager::add(create_bound_scheduling_regions(300));
+    if (name == "amdgpu-late-codegenprepare") PassManager::add(create_sink_offsets());
     PassManager::add(pass);
     if (name == "si-lower-sgpr-spills") PassManager::add(create_keep_spill_lanes());
     if (name == "prologepilog") PassManager::add(create_repair_copies());

@@ -114,14 +114,16 @@ void CodeGenerator::optimize(llvm::Module& module) {
     if (function.isDeclaration()) continue;
     std::optional<Uniformity> uniformity(std::in_place, function, *machine_);
     if (share_warp_numbers(function, *uniformity, target_.wave_size)) uniformity.emplace(function, *machine_);
-    split_wide_rotates(function, *uniformity);
+    advance_addresses(function, *uniformity);
     split_addresses(function, *uniformity);
+    split_wide_rotates(function, *uniformity);
     align_shared_accesses(function);
     index_local_arrays(function);
     pad_traps(function);
     select_saturating_conversions(function);
     drop_repeated_flushes(function);
     limit_contraction(function);
+    mix_precisions(function, *uniformity);
     hide_sign_bytes(function);
     avoid_wrong_folds(function, *machine_);
   }

@@ -13,6 +13,7 @@ class Uniformity;
 
 // Whether it changed what is uniform.
 bool share_warp_numbers(llvm::Function& function, const Uniformity& uniformity, unsigned wave_size);
+void advance_addresses(llvm::Function& function, const Uniformity& uniformity);
 void split_addresses(llvm::Function& function, const Uniformity& uniformity);
 void split_wide_rotates(llvm::Function& function, const Uniformity& uniformity);
 void align_shared_accesses(llvm::Function& function);
@@ -21,6 +22,7 @@ void pad_traps(llvm::Function& function);
 void select_saturating_conversions(llvm::Function& function);
 void drop_repeated_flushes(llvm::Function& function);
 void limit_contraction(llvm::Function& function);
+void mix_precisions(llvm::Function& function, const Uniformity& uniformity);
 void hide_sign_bytes(llvm::Function& function);
 void avoid_wrong_folds(llvm::Function& function, const llvm::TargetMachine& machine);
 

@@ -11,6 +11,7 @@ amdgpu_codegen_needs = [
 
 amdgpu_codegen_lib = static_library(
   'amdgpu_codegen',
+  'advance_addresses.cpp',
   'align_shared_accesses.cpp',
   'assembler.cpp',
   'avoid_wrong_folds.cpp',
@@ -26,14 +27,17 @@ amdgpu_codegen_lib = static_library(
   'keep_spill_lanes.cpp',
   'limit_contraction.cpp',
   'link.cpp',
+  'mix_precisions.cpp',
   'pad_traps.cpp',
   'pipeline.cpp',
   'repair_copies.cpp',
   'select_saturating_conversions.cpp',
   'share_warp_numbers.cpp',
+  'sink_offsets.cpp',
   'split_addresses.cpp',
   'split_wide_rotates.cpp',
   'uniformity.cpp',
+  cpp_pch: 'pch/llvm.h',
   dependencies: amdgpu_codegen_needs,
 )
 amdgpu_codegen_dep = declare_dependency(link_with: amdgpu_codegen_lib, dependencies: [amdgpu_codegen_needs, llvm_dep])

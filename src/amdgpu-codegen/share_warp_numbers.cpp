@@ -34,22 +34,23 @@ bool share_warp_numbers(llvm::Function& function, const Uniformity& uniformity, 
   const unsigned lane_bits = llvm::Log2_32(wave_size);
   const llvm::DataLayout& layout = function.getDataLayout();
   bool changed = false;
-  for (llvm::Instruction& quotient : llvm::instructions(function)) {
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
     Value* first = nullptr;
-    std::uint64_t shift = 0;
-    const auto thread = m_CombineOr(m_c_Add(m_Intrinsic<llvm::Intrinsic::amdgcn_workitem_id_x>(), m_Value(first)),
-                                    m_c_Or(m_Intrinsic<llvm::Intrinsic::amdgcn_workitem_id_x>(), m_Value(first)));
-    if (!match(&quotient, m_Shr(thread, m_ConstantInt(shift))) || shift < lane_bits) continue;
+    const auto x = m_Intrinsic<llvm::Intrinsic::amdgcn_workitem_id_x>();
+    const auto thread = m_CombineOr(m_c_Add(x, m_Value(first)), m_c_Or(x, m_Value(first)));
+    std::uint64_t shift = 0, mask = UINT64_MAX;
+    const auto quotient = m_Shr(thread, m_ConstantInt(shift));
+    if (!match(&instruction, quotient) && !match(&instruction, m_And(quotient, m_ConstantInt(mask)))) continue;
+    if (shift + llvm::countr_zero(mask) < lane_bits || !uniformity.is_uniform(first)) continue;
     // Lanes that left a loop in different rounds differ on what was uniform inside it.
-    if (!uniformity.is_uniform(first) || uniformity.loop_depth(first) != 0) continue;
+    if (uniformity.loop_depth(first) != 0) continue;
     if (llvm::computeKnownBits(first, layout).countMinTrailingZeros() < lane_bits) continue;
-    llvm::IRBuilder<> b(&quotient);
-    llvm::CallInst* shared =
-        b.CreateIntrinsic(quotient.getType(), llvm::Intrinsic::amdgcn_readfirstlane, {quotient.getOperand(0)});
-    const auto range =
-        llvm::ConstantRange::fromKnownBits(llvm::computeKnownBits(quotient.getOperand(0), layout), false);
+    llvm::IRBuilder<> b(&instruction);
+    Value* own = instruction.getOperand(0);
+    llvm::CallInst* shared = b.CreateIntrinsic(own->getType(), llvm::Intrinsic::amdgcn_readfirstlane, {own});
+    const auto range = llvm::ConstantRange::fromKnownBits(llvm::computeKnownBits(own, layout), false);
     if (!range.isFullSet()) shared->addRangeRetAttr(range);
-    quotient.setOperand(0, shared);
+    instruction.setOperand(0, shared);
     changed = true;
   }
   return changed;

@@ -1,18 +1,18 @@
 // A global access can add a scalar base, an unsigned 32-bit offset for each lane and a constant, at no cost. NVIDIA's
 // compiler instead sums the indices first, in 64 bits, which here takes two vector instructions and registers a step.
 //
-// Assumes that InstCombine has run for the last time. Guarantees the same addresses, with what the lanes share added
-// first, and with the rest in 32 bits wherever it is known to fit.
+// Assumes that InstCombine has run for the last time, and that LICM is still to come. Guarantees the same addresses,
+// with the lanes' part in 32 bits wherever it is known to fit, and elsewhere with what changes least added first.
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/Support/AMDGPUAddrSpace.h>
 #include <llvm/Support/KnownBits.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include "amdgpu-codegen/global_address.h"
 #include "amdgpu-codegen/late_passes.h"
 #include "amdgpu-codegen/uniformity.h"
 
@@ -44,14 +44,25 @@ class Splitter {
   Value* split(Value* pointer, llvm::Instruction& access) {
     const std::optional<Address> address = take_apart(pointer);
     if (!address) return nullptr;
-    const bool narrow = fits_in_32_bits(address->own);
-    // Otherwise a loop would add the lanes' part anew each time.
-    if (!narrow && (address->shared.empty() || loop_depth(address->shared) > loop_depth(address->own))) return nullptr;
-
+    // A pointer that a loop finds ready is cheapest left outside it.
+    const bool is_ready = uniformity_.loop_depth(pointer) < uniformity_.loop_depth(&access);
     llvm::IRBuilder<> b(&access);
     Value* result = address->base;
-    if (!address->shared.empty()) result = b.CreatePtrAdd(result, sum(b, address->shared, false));
-    result = b.CreatePtrAdd(result, b.CreateZExt(sum(b, address->own, narrow), b.getInt64Ty()));
+    const auto add = [&](const Terms& terms) {
+      if (!terms.empty()) result = b.CreatePtrAdd(result, sum(b, terms, false));
+    };
+    if (fits_in_32_bits(address->own)) {
+      add(address->shared);
+      result = b.CreatePtrAdd(result, b.CreateZExt(sum(b, address->own, true), b.getInt64Ty()));
+    } else if (!is_ready && address->shared.size() + address->own.size() > 1) {
+      const unsigned deepest = std::max(loop_depth(address->shared), loop_depth(address->own));
+      for (unsigned depth = 0; depth <= deepest; ++depth) {
+        add(at_depth(address->shared, depth));
+        add(at_depth(address->own, depth));
+      }
+    } else {
+      return nullptr;
+    }
     return address->constant == 0 ? result : b.CreatePtrAdd(result, b.getInt64(address->constant));
   }
 
@@ -92,7 +103,8 @@ class Splitter {
       add(parts, {left, term.factor * number}, depth + 1);
     }
     // A value with nothing to take out stays whole, so that its other users still share it.
-    if (parts.shared.empty() && parts.constant == 0) return address.own.push_back(term);
+    const bool ages_alike = at_depth(parts.own, loop_depth(parts.own)).size() == parts.own.size();
+    if (parts.shared.empty() && parts.constant == 0 && ages_alike) return address.own.push_back(term);
     address.shared.append(parts.shared);
     address.own.append(parts.own);
     address.constant += parts.constant;
@@ -111,6 +123,11 @@ class Splitter {
     unsigned depth = 0;
     for (const Term& term : terms) depth = std::max(depth, uniformity_.loop_depth(term.value));
     return depth;
+  }
+
+  Terms at_depth(Terms terms, unsigned depth) const {
+    llvm::erase_if(terms, [&](const Term& term) { return uniformity_.loop_depth(term.value) != depth; });
+    return terms;
   }
 
   static Value* low_half(llvm::IRBuilder<>& b, Value* value, unsigned depth = 0) {
@@ -146,13 +163,6 @@ class Splitter {
   const llvm::DataLayout& layout_;
   const Uniformity& uniformity_;
 };
-
-llvm::Use* global_address(llvm::Instruction& access) {
-  if (!llvm::isa<llvm::LoadInst, llvm::StoreInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(access)) return nullptr;
-  llvm::Use& address = access.getOperandUse(llvm::isa<llvm::StoreInst>(access) ? 1 : 0);
-  const unsigned space = address->getType()->getPointerAddressSpace();
-  return space == llvm::AMDGPUAS::GLOBAL_ADDRESS || space == llvm::AMDGPUAS::CONSTANT_ADDRESS ? &address : nullptr;
-}
 
 }  // namespace
 

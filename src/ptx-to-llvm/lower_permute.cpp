@@ -1,5 +1,6 @@
 // prmt. Its selector has a nibble for each byte of the result, where v_perm_b32's has a byte.
 #include <llvm/IR/IntrinsicsAMDGPU.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <array>
 
@@ -21,10 +22,23 @@ Value* permute(Builder& builder, const Sources& sources, Value* selector) {
   return builder.CreateIntrinsic(llvm::Intrinsic::amdgcn_perm, {}, {sources[1], sources[0], selector});
 }
 
-// The low four nibbles, each in the low half of a byte. The high halves are junk.
-Value* nibbles_to_bytes(Builder& builder, Value* nibbles) {
-  Value* pairs = permute(builder, {nibbles, nibbles}, builder.getInt32(0x0c010c00));
+// The four nibbles of one half of a word, each in the low half of a byte. The high halves are junk.
+Value* spread_nibbles(Builder& builder, Value* word, bool high) {
+  Value* pairs = permute(builder, {word, word}, builder.getInt32(high ? 0x0c030c02 : 0x0c010c00));
   return builder.CreateOr(builder.CreateShl(pairs, 4), pairs);
+}
+
+// A table look-up masks its indices, and takes them from both halves of a word. Neither needs an instruction.
+Value* byte_indices(Builder& builder, Value* nibbles) {
+  using namespace llvm::PatternMatch;
+  std::uint64_t mask = 0x7777;
+  Value* inner = nullptr;
+  for (std::uint64_t more = 0; match(nibbles, m_And(m_Value(inner), m_ConstantInt(more))); nibbles = inner)
+    mask &= more;
+  const bool is_high = match(nibbles, m_LShr(m_Value(inner), m_SpecificInt(16)));
+  std::uint32_t spread = 0;
+  for (unsigned i = 0; i < 4; ++i) spread |= (mask >> 4 * i & 15) << 8 * i;
+  return builder.CreateAnd(spread_nibbles(builder, is_high ? inner : nibbles, is_high), spread);
 }
 
 // v_perm_b32 can spread the sign of odd bytes only, with selectors 8 to 11.
@@ -33,9 +47,9 @@ Value* spread_signs(Builder& builder, Value* bytes) {
 }
 
 Value* permute_by_any(Builder& builder, const Sources& sources, Value* selector) {
-  Value* picked = permute(builder, sources, builder.CreateAnd(nibbles_to_bytes(builder, selector), 0x07070707));
+  Value* picked = permute(builder, sources, byte_indices(builder, selector));
   // __byte_perm clears the sign flags. If LLVM sees that, all the rest goes away.
-  Value* flags = nibbles_to_bytes(builder, builder.CreateAnd(selector, 0x8888));
+  Value* flags = spread_nibbles(builder, builder.CreateAnd(selector, 0x8888), false);
   Value* mask = spread_signs(builder, builder.CreateShl(flags, 4));
   return select_bits(builder, mask, spread_signs(builder, picked), picked);
 }

@@ -5,6 +5,7 @@
 #   gpus     the values of CUVEE_SIM to run it with; [] if only scenarios_test.py runs it
 #   kernels  false if it launches none
 cuda_programs = {
+  'addresses': {'gpus': ['gfx1100']},
   'algorithms': {},
   'algorithms_fast_math': {'source': 'algorithms.cu', 'flags': ['--use_fast_math', '-lineinfo'], 'gpus': ['gfx1100']},
   'block_cooperation': {'flags': '-arch=sm_80'},

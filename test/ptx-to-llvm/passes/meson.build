@@ -6,6 +6,7 @@ test(
     'ir_harness.cpp',
     'lanes_test.cpp',
     'pointers_test.cpp',
+    'shaping_test.cpp',
     'translate_test.cpp',
     cpp_args: '-DPTX_PAGE="@0@"'.format(fs.relative_to(meson.project_source_root() / 'docs/ptx.md', meson.current_build_dir())),
     cpp_pch: '../../pch/catch.h',

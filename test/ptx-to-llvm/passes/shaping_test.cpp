@@ -1,0 +1,86 @@
+// Speed: common shapes of PTX become the instructions that AMD's manuals have for them. test/cuda checks the results.
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include "ptx-to-llvm/passes/ir_harness.h"
+
+namespace cuvee::test {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+// A block of 64 threads, with %t for the thread's x, and the parameters in %base and %n.
+std::string code_of(const std::string& body) {
+  return assembly(R"(
+    .entry k(.param .u64 base, .param .u32 n) .reqntid 64, 1, 1 {
+      .reg .b64 %base, %d<4>; .reg .b32 %t, %n, %r<8>; .reg .b16 %h<2>; .reg .pred %p;
+      ld.param.u64 %base, [base]; ld.param.u32 %n, [n]; mov.u32 %t, %tid.x;
+    )" + body + "ret; }");
+}
+
+const std::string kOwnAddress = "mul.wide.u32 %d0, %t, 16; add.u64 %d0, %base, %d0;";
+
+TEST_CASE("a row's start and a thread's column are a scalar base and a 32-bit offset") {
+  CHECK_THAT(code_of(R"(mov.u32 %r0, %ctaid.x; mul.wide.u32 %d0, %r0, %n; cvt.u64.u32 %d1, %t; add.u64 %d0, %d0, %d1;
+                        shl.b64 %d0, %d0, 2; add.u64 %d0, %base, %d0; st.global.u32 [%d0], %t;)"),
+             !ContainsSubstring("v_add_co") && !ContainsSubstring("v_lshlrev_b64"));
+}
+
+TEST_CASE("a loop that strides by the block advances a pointer, and extends no index") {
+  CHECK_THAT(code_of(R"(mov.u32 %r0, %t; setp.ge.s32 %p, %r0, %n; @%p bra done;
+                  next: mul.wide.s32 %d0, %r0, 4; add.u64 %d0, %base, %d0; st.global.u32 [%d0], %t;
+                        add.s32 %r0, %r0, 64; setp.lt.s32 %p, %r0, %n; @%p bra next;
+                  done:)"),
+             !ContainsSubstring("v_lshlrev_b64") && !ContainsSubstring("v_ashrrev"));
+}
+
+TEST_CASE("neighbouring words of shared memory are one access, also through a pointer that a loop advances") {
+  CHECK_THAT(code_of(R"(.shared .align 4 .b8 tile[4096]; mov.u32 %r0, tile; mov.u32 %r1, 0; mad.lo.u32 %r5, %t, 4, %r0;
+                        st.shared.u32 [%r5], %t; bar.sync 0; add.u32 %r0, %r0, 8;
+                  next: ld.shared.u32 %r2, [%r0+-8]; ld.shared.u32 %r3, [%r0+-4]; mad.lo.u32 %r1, %r1, %r2, %r3;
+                        ld.shared.u32 %r2, [%r0]; ld.shared.u32 %r3, [%r0+4]; mad.lo.u32 %r1, %r1, %r2, %r3;
+                        add.u32 %r0, %r0, 16; setp.ne.u32 %p, %r1, %n; @%p bra next;
+                        st.global.u32 [%base], %r0;)"),
+             ContainsSubstring("ds_load_b128"));
+}
+
+TEST_CASE("a small local array that a loop fills through a pointer needs no scratch") {
+  CHECK_THAT(code_of(R"(.local .align 4 .b8 words[28]; mov.u64 %d1, words; mov.u64 %d2, %d1; mov.u32 %r0, 0;
+                  next: mul.lo.u32 %r1, %r0, %t; st.local.u32 [%d2], %r1; add.u64 %d2, %d2, 4;
+                        add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, %n; @%p bra next;
+                        mul.wide.u32 %d2, %t, 4; add.u64 %d2, %d1, %d2; ld.local.u32 %r1, [%d2];
+                        st.global.u32 [%base], %r1;)"),
+             ContainsSubstring(".private_segment_fixed_size: 0\n"));
+}
+
+TEST_CASE("a 64-bit rotation is two v_alignbit_b32") {
+  CHECK_THAT(code_of(kOwnAddress + R"(ld.global.u64 %d1, [%d0]; shl.b64 %d2, %d1, 14; shr.u64 %d3, %d1, 50;
+                                      add.u64 %d1, %d2, %d3; st.global.u64 [%d0], %d1;)"),
+             ContainsSubstring("v_alignbit_b32") && !ContainsSubstring("rev_b64"));
+}
+
+TEST_CASE("what a warp finds by its number in the grid is a scalar load") {
+  CHECK_THAT(code_of(kOwnAddress + R"(mov.u32 %r0, %ctaid.x; mad.lo.u32 %r0, %r0, 64, %t; shr.u32 %r0, %r0, 5;
+                                      mul.wide.u32 %d1, %r0, 4; add.u64 %d1, %base, %d1; ld.global.nc.u32 %r1, [%d1];
+                                      st.global.u32 [%d0], %r1;)"),
+             !ContainsSubstring("global_load"));
+}
+
+TEST_CASE("a product of two f16 in f32 needs no conversions") {
+  CHECK_THAT(code_of(kOwnAddress + R"(ld.global.v2.b16 {%h0, %h1}, [%d0]; cvt.f32.f16 %r0, %h0; cvt.f32.f16 %r1, %h1;
+                                      mul.f32 %r0, %r0, %r1; st.global.b32 [%d0], %r0;)"),
+             ContainsSubstring("v_fma_mix_f32") && !ContainsSubstring("v_cvt_f32_f16"));
+}
+
+TEST_CASE("shuffles by constants stay out of LDS, and a reduction's need no selection") {
+  std::string steps = kOwnAddress + "ld.global.u32 %r0, [%d0];";
+  for (int distance = 16; distance > 0; distance /= 2) {
+    steps += "shfl.sync.down.b32 %r1, %r0, " + std::to_string(distance) + ", 31, -1; add.f32 %r0, %r0, %r1;";
+  }
+  CHECK_THAT(code_of(steps + "st.global.u32 [%d0], %r0;"), !ContainsSubstring("ds_bpermute"));
+  CHECK_THAT(code_of(steps + "and.b32 %r2, %t, 31; setp.eq.u32 %p, %r2, 0; @%p st.global.u32 [%d0], %r0;"),
+             !ContainsSubstring("ds_bpermute") && !ContainsSubstring("v_cndmask"));
+}
+
+}  // namespace
+}  // namespace cuvee::test
