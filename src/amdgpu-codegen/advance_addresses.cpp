@@ -92,7 +92,8 @@ class Advancer {
       *address = pointer;
     }
     llvm::RecursivelyDeleteTriviallyDeadInstructionsPermissive(replaced);
-    for (const llvm::Loop* loop : llvm::reverse(loops_.getLoopsInPreorder())) llvm::DeleteDeadPHIs(loop->getHeader());
+    const auto outer_first = loops_.getLoopsInPreorder();
+    for (const llvm::Loop* loop : llvm::reverse(outer_first)) llvm::DeleteDeadPHIs(loop->getHeader());
   }
 
  private:
