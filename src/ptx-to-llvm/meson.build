@@ -80,6 +80,7 @@ ptx_to_llvm_lib = static_library(
   'translate.cpp',
   'types.cpp',
   'unit.cpp',
+  'unroll_copies.cpp',
   'use_native_atomics.cpp',
   'warp.cpp',
   cpp_pch: 'pch/llvm.h',

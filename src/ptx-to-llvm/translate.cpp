@@ -77,6 +77,7 @@ void recover_values(llvm::Function& function, llvm::TargetMachine& machine) {
   constexpr int kMaxRounds = 4;
   const auto promote_stack_slots = [&] { run(llvm::SROAPass(llvm::SROAOptions::PreserveCFG), function, machine); };
   promote_stack_slots();
+  unroll_copies(function);
   for (int round = 0; round < kMaxRounds; ++round) {
     recover_pointers(function);
     const std::size_t slots = count_stack_slots(function);

@@ -144,6 +144,30 @@ void check_shared_walk() {
   CHECK(check::same(out.read(), expected));
 }
 
+// nvcc copies a struct of this size with a loop.
+struct Record {
+  int words[65];
+};
+
+__global__ void edit_copies(Record* records) {
+  Record copy = records[threadIdx.x];
+  copy.words[threadIdx.x] += copy.words[64];
+  __syncthreads();
+  records[kThreads - 1 - threadIdx.x] = copy;
+}
+
+void check_struct_copies() {
+  const auto words = check::random_values<int>(kThreads * 65, 0, 1000);
+  const check::DeviceArray<int> on_gpu(words);
+  edit_copies<<<1, kThreads>>>(reinterpret_cast<Record*>(on_gpu.get()));
+  std::vector<int> expected;
+  for (int thread = kThreads - 1; thread >= 0; --thread) {
+    for (int i = 0; i < 65; ++i)
+      expected.push_back(words[thread * 65 + i] + (i == thread ? words[thread * 65 + 64] : 0));
+  }
+  CHECK(check::same(on_gpu.read(), expected));
+}
+
 template <int bits>
 __host__ __device__ std::uint64_t mix(std::uint64_t x, std::uint64_t y) {
   x ^= (x << bits | x >> (64 - bits)) & ~(y << bits | x >> (64 - bits));
@@ -172,6 +196,7 @@ int main() {
   check_rows(48);
   check_shared_walk<4>();
   check_shared_walk<1>();
+  check_struct_copies();
   check_rotates();
   return check::summary();
 }

@@ -53,6 +53,15 @@ TEST_CASE("a small local array that a loop fills through a pointer needs no scra
              ContainsSubstring(".private_segment_fixed_size: 0\n"));
 }
 
+TEST_CASE("a struct that is copied by a loop of words is moved in wide pieces") {
+  CHECK_THAT(code_of(kOwnAddress + R"(.local .align 16 .b8 copy[256]; mov.u64 %d1, copy; mov.u32 %r0, 0;
+                  next: ld.global.u32 %r1, [%d0]; st.local.u32 [%d1], %r1; add.u64 %d0, %d0, 4; add.u64 %d1, %d1, 4;
+                        add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, 64; @%p bra next;
+                        mul.wide.u32 %d2, %t, 4; sub.u64 %d1, %d1, %d2; ld.local.u32 %r1, [%d1+-4];
+                        st.global.u32 [%d0], %r1;)"),
+             ContainsSubstring("global_load_b128") && !ContainsSubstring("s_cbranch"));
+}
+
 TEST_CASE("a 64-bit rotation is two v_alignbit_b32") {
   CHECK_THAT(code_of(kOwnAddress + R"(ld.global.u64 %d1, [%d0]; shl.b64 %d2, %d1, 14; shr.u64 %d3, %d1, 50;
                                       add.u64 %d1, %d2, %d3; st.global.u64 [%d0], %d1;)"),
