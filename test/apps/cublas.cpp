@@ -245,7 +245,7 @@ void level3_general() {
   // The library has other kernels for each of these.
   cases::run(typed<T>("gemm_shapes"), [] {
     const int shapes[][3] = {{1, 1, 1}, {131, 1, 57}, {1, 131, 57}, {97, 3, 129}, {9, 7, 2051}, {254, 254, 62}};
-    for (const auto [m, n, k] : shapes) check_gemm<T>(CUBLAS_OP_T, CUBLAS_OP_N, m, n, k);
+    for (const auto& [m, n, k] : shapes) check_gemm<T>(CUBLAS_OP_T, CUBLAS_OP_N, m, n, k);
   });
   cases::run(typed<T>("geam"), [] {
     constexpr int m = 67, n = 45;

@@ -9,6 +9,8 @@
 
 #include <curand.h>
 
+#include <numbers>
+
 #include "support/cases.h"
 
 namespace {
@@ -33,6 +35,25 @@ constexpr Kind kKinds[] = {
     {"scrambled_sobol64", CURAND_RNG_QUASI_SCRAMBLED_SOBOL64},
 };
 
+// MTGP32's host generator rounds its normal doubles to single precision, and the GPU's does not. So these come from the
+// host's bits, by the formula in curand_normal_static.h: the point that leaves that fraction of the distribution above
+// it.
+curandStatus_t normal_from_bits(curandGenerator_t host, double* values, std::size_t count, double mean,
+                                double deviation) {
+  std::vector<unsigned> bits(count);
+  const curandStatus_t status = curandGenerate(host, bits.data(), count);
+  std::ranges::transform(bits, values, [&](unsigned word) {
+    const double fraction = std::ldexp(std::min(word, ~word) + 0.5, -32);
+    double low = 0, high = 8;
+    for (int step = 0; step < 60; ++step) {
+      const double middle = (low + high) / 2;
+      (std::erfc(middle / std::numbers::sqrt2) / 2 > fraction ? low : high) = middle;
+    }
+    return mean + deviation * (word < ~word ? low : -low);
+  });
+  return status;
+}
+
 // Each comparison goes on where the last one stopped, so it also checks the state that the kernels leave.
 class Pair {
  public:
@@ -52,7 +73,12 @@ class Pair {
       const check::DeviceArray<T> actual(kCount);
       std::vector<T> expected(kCount);
       CHECK_OK(generate(device_, actual, kCount, parameters...));
-      CHECK_OK(generate(host_, expected.data(), kCount, parameters...));
+      auto on_host = generate;
+      if constexpr (std::is_same_v<decltype(generate), decltype(&normal_from_bits)>) {
+        if (kind_.type == CURAND_RNG_PSEUDO_MTGP32 && generate == curandGenerateNormalDouble)
+          on_host = normal_from_bits;
+      }
+      CHECK_OK(on_host(host_, expected.data(), kCount, parameters...));
       CHECK(check::same(actual.read(), expected, tolerance));
     });
   }
@@ -90,9 +116,7 @@ int main(int argc, char** argv) {
     pair.compare("uniform", 1.2e-7, curandGenerateUniform);
     pair.compare("uniform_double", 2.3e-16, curandGenerateUniformDouble);
     pair.compare("normal", 1e-4, curandGenerateNormal, 1, 2);
-    // MTGP32's host generator computes these in single precision.
-    pair.compare("normal_double", kind.type == CURAND_RNG_PSEUDO_MTGP32 ? 1e-5 : 1e-12, curandGenerateNormalDouble, 1,
-                 2);
+    pair.compare("normal_double", 1e-12, curandGenerateNormalDouble, 1, 2);
     pair.compare("log_normal", 1e-4, curandGenerateLogNormal, 0, 0.5);
     pair.compare("poisson", 0, curandGeneratePoisson, 12.5);
   }

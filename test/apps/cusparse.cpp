@@ -81,7 +81,7 @@ struct Sparse {
   int count() const { return host.values.rows; }
   const std::vector<int>& expected_major() const { return format == Format::coo ? host.rows : host.starts; }
 
-  // A conversion may leave a row's entries in any order.
+  // Whether it has the right entries, in any order within a row.
   bool is_complete() const {
     const std::vector<int> columns = minor.read();
     const Matrix found = values.read();
@@ -186,6 +186,7 @@ void dense_conversions(Format format, const std::string& name) {
     };
     with_workspace(cusparseDenseToSparse_bufferSize, analyse_and_convert, from.handle, to.handle,
                    CUSPARSE_DENSETOSPARSE_ALG_DEFAULT);
+    // The library's kernels deal a row's elements out to threads in turn, and each thread writes its own in one run.
     CHECK(to.is_complete());
   });
 }
@@ -202,7 +203,7 @@ void all_formats() {
     with_workspace(cusparseCsr2cscEx2_bufferSize, cusparseCsr2cscEx2, kRows, kColumns, from.count(), from.values.get(),
                    from.major.get(), from.minor.get(), to.values.get(), to.major.get(), to.minor.get(), data_type<T>(),
                    CUSPARSE_ACTION_NUMERIC, CUSPARSE_INDEX_BASE_ZERO, CUSPARSE_CSR2CSC_ALG1);
-    CHECK(to.is_complete());
+    CHECK(to.is_complete() && check::same(to.minor.read(), to.host.columns));
   });
 }
 
