@@ -60,7 +60,12 @@ class StructurizeWithoutHoisting : public llvm::FunctionPass {
 
 struct Passes : llvm::legacy::PassManager {
   bool has_huge_function = false;
+  bool has_callees = false;
   bool has_replaced = false;
+
+  // It reserves registers for branches of over 128 KiB, and in a called function takes a pair that it does not save:
+  // the caller's, or the return address. Without it, each such branch finds a pair that is free.
+  bool is_wrong(llvm::StringRef name) const { return name == "amdgpu-pre-ra-long-branch-reg" && has_callees; }
 
   bool is_too_slow(llvm::StringRef name) const {
     // Its time grows far faster than a chain of multiplications does, and it saves 0.1% of shipped kernels' code.
@@ -72,7 +77,7 @@ struct Passes : llvm::legacy::PassManager {
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
     const llvm::StringRef name = info == nullptr ? "" : info->getPassArgument();
-    if (is_too_slow(name)) {
+    if (is_too_slow(name) || is_wrong(name)) {
       delete pass;
       return;
     }
@@ -99,6 +104,9 @@ void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::Code
   never_spill_spill_lanes();
   Passes passes;
   passes.has_huge_function = llvm::any_of(module, [](const llvm::Function& f) { return f.size() > kHugeFunction; });
+  passes.has_callees = llvm::any_of(module, [](const llvm::Function& f) {
+    return !f.isDeclaration() && f.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL;
+  });
   if (machine.addPassesToEmitFile(passes, output, nullptr, type) || !passes.has_replaced) {
     llvm::reportFatalInternalError("its back end lacks a pass that cuvee expects");
   }

@@ -242,6 +242,30 @@ TEST_CASE_METHOD(Fixture, "the lanes that hold spilled scalars live round their 
   CHECK(assembly.find("scratch_store") == std::string::npos);
 }
 
+TEST_CASE_METHOD(Fixture, "a long branch in a called function spares the return address and the caller's registers") {
+  std::string clobbers = "~{s0}", filler;
+  for (int index = 1; index < 30; ++index) clobbers += cuvee::format(",~{{s{}}}", index);
+  // The back end foresees a long branch by counting instructions, and makes one by their size.
+  for (int index = 0; index < 17000; ++index) filler += "call void @llvm.amdgcn.s.sleep(i32 1)\n";
+  const std::string assembly = generator.emit_assembly(*parse(cuvee::format(R"(
+    define void @callee(ptr addrspace(1) %flag) {{
+      br label %long
+    long:
+      call void asm sideeffect ".space 70000", "{}"()
+      {}
+      %again = load volatile i1, ptr addrspace(1) %flag
+      br i1 %again, label %long, label %end
+    end:
+      call void @llvm.amdgcn.s.sleep(i32 2)
+      ret void
+    }})",
+                                                                            clobbers, filler)));
+  constexpr std::string_view kStart = "s_getpc_b64 s[";
+  const std::size_t branch = assembly.find(kStart);
+  REQUIRE(branch != std::string::npos);
+  CHECK(std::stoi(assembly.substr(branch + kStart.size(), 3)) < 30);
+}
+
 TEST_CASE("a damaged code object is refused or read, and never crashes the reader") {
   const std::string original = native("native.co");
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
