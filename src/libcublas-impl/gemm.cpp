@@ -1,7 +1,8 @@
-// The two products that cuBLAS cannot run from PTX:
+// The products that cuBLAS cannot run from PTX, or only slowly:
 //
 // - 8-bit integers into 32-bit ones. Unless the inner dimension is long, it chooses a kernel without PTX, or none.
 // - Complex doubles in a batch that is given by arrays of addresses. It has no kernel for a GPU that it does not know.
+// - Those of f16 and bf16, which it computes without matrix instructions.
 //
 // Every other call goes to the library, as does one with invalid arguments, which it reports in its own way.
 
@@ -49,8 +50,10 @@ bool is_valid(const Call& call) {
          fits(call.b, call.op_b, call.k, call.n) && fits(call.c, CUBLAS_OP_N, call.m, call.n);
 }
 
-template <class Scalar>
-cublasStatus_t multiply(const LayeredLibrary& library, const Call& call) {
+// `Scale` is the type of alpha and beta. `product` has what is special to its kind.
+template <class Scale, class AnyProduct>
+cublasStatus_t multiply(const LayeredLibrary& library, const Call& call, AnyProduct product) {
+  using Scalar = decltype(product.alpha);
   cudaStream_t stream = nullptr;
   cublasPointerMode_t mode{};
   cublasStatus_t status = CUVEE_ORIGINAL(library, cublasGetStream_v2)(call.handle, &stream);
@@ -60,24 +63,38 @@ cublasStatus_t multiply(const LayeredLibrary& library, const Call& call) {
   const auto matrices = [](const Stored& stored, Operation op) {
     return Matrices{stored.address, stored.leading, stored.stride, op != CUBLAS_OP_N, op == CUBLAS_OP_C};
   };
-  Product<Scalar> product{call.m,
-                          call.n,
-                          call.k,
-                          call.count,
-                          matrices(call.a, call.op_a),
-                          matrices(call.b, call.op_b),
-                          matrices(call.c, CUBLAS_OP_N),
-                          call.by_address_arrays};
-  const auto* alpha = static_cast<const Scalar*>(call.alpha);
-  const auto* beta = static_cast<const Scalar*>(call.beta);
+  static_cast<Product<Scalar>&>(product) = {call.m,
+                                            call.n,
+                                            call.k,
+                                            call.count,
+                                            matrices(call.a, call.op_a),
+                                            matrices(call.b, call.op_b),
+                                            matrices(call.c, CUBLAS_OP_N),
+                                            call.by_address_arrays};
   if (mode == CUBLAS_POINTER_MODE_DEVICE) {
-    product.device_alpha = alpha;
-    product.device_beta = beta;
+    product.device_alpha = static_cast<const Scalar*>(call.alpha);
+    product.device_beta = static_cast<const Scalar*>(call.beta);
   } else {
-    product.alpha = *alpha;
-    product.beta = *beta;
+    product.alpha = *static_cast<const Scale*>(call.alpha);
+    product.beta = *static_cast<const Scale*>(call.beta);
   }
   return launch(product, stream) == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+// A product with a vector is bound by memory, and the library has kernels for it. The pedantic types ask for no matrix
+// instructions.
+int take_halves(const LayeredLibrary& library, const Call& call) {
+  HalfProduct product{};
+  product.is_bfloat = call.a.type == CUDA_R_16BF;
+  product.c_is_float = call.c.type == CUDA_R_32F;
+  product.scales_are_halves = call.compute == CUBLAS_COMPUTE_16F;
+  if ((call.a.type != CUDA_R_16F && !product.is_bfloat) || call.b.type != call.a.type ||
+      (call.c.type != call.a.type && !product.c_is_float) || !is_valid(call) || call.m == 1 || call.n == 1) {
+    return loader::kDeclined;
+  }
+  if (call.compute == CUBLAS_COMPUTE_32F) return multiply<float>(library, call, product);
+  if (product.scales_are_halves && call.c.type == CUDA_R_16F) return multiply<__half>(library, call, product);
+  return loader::kDeclined;
 }
 
 int take(const LayeredLibrary& library, const Call& call) {
@@ -87,12 +104,12 @@ int take(const LayeredLibrary& library, const Call& call) {
            (call.compute == plain || call.compute == pedantic) && is_valid(call);
   };
   if (has_types(CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, CUBLAS_COMPUTE_32I_PEDANTIC)) {
-    return multiply<int>(library, call);
+    return multiply<int>(library, call, Product<int>{});
   }
   if (call.by_address_arrays && has_types(CUDA_C_64F, CUDA_C_64F, CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_64F_PEDANTIC)) {
-    return multiply<Complex>(library, call);
+    return multiply<Complex>(library, call, Product<Complex>{});
   }
-  return loader::kDeclined;
+  return take_halves(library, call);
 }
 
 }  // namespace

@@ -1,21 +1,9 @@
-// The matrix products for which cuBLAS has no PTX. clang makes PTX of this without any of CUDA's headers.
+// The matrix products for which cuBLAS has no PTX.
 
-#include "libcublas-impl/product.h"
-
-#define DEVICE __attribute__((device, always_inline))
-#define KERNEL extern "C" __attribute__((global, launch_bounds(kSide * kSide)))
+#include "libcublas-impl/device.h"
 
 namespace cuvee::cublas {
 namespace {
-
-// The part of a matrix that one tile needs. Its lines are rows of A or columns of B.
-template <class Element>
-struct Panel {
-  const Element* first;
-  long long line_stride, depth_stride;
-  long long lines, depth;
-  bool conjugated;
-};
 
 // A kind of product says how elements along the depth pack into a word, and how words multiply.
 struct Bytes {
@@ -69,31 +57,11 @@ class TiledProduct {
 
  public:
   DEVICE static void run(const Product<Word>& p) {
-    const long long down = (p.m + kLines - 1) / kLines, across = (p.n + kLines - 1) / kLines;
-    for (long long tile = __nvvm_read_ptx_sreg_ctaid_x(); tile < down * across * p.count;
-         tile += __nvvm_read_ptx_sreg_nctaid_x()) {
-      compute(p, tile / (down * across), tile % down * kLines, tile / down % across * kLines);
-    }
+    for_each_tile(p, kLines, kLines,
+                  [&](long long index, long long row, long long column) { compute(p, index, row, column); });
   }
 
  private:
-  template <class T>
-  DEVICE static T* matrix(const Product<Word>& p, const Matrices& all, long long index) {
-    if (p.by_address_arrays) return static_cast<T* const*>(all.address)[index];
-    return static_cast<T*>(const_cast<void*>(all.address)) + index * all.stride;
-  }
-
-  DEVICE static Panel<Element> panel(const Product<Word>& p, const Matrices& all, long long index, long long first_line,
-                                     long long lines, bool depth_is_adjacent) {
-    const long long line_stride = depth_is_adjacent ? all.leading : 1;
-    return {matrix<const Element>(p, all, index) + first_line * line_stride,
-            line_stride,
-            depth_is_adjacent ? 1 : all.leading,
-            lines - first_line,
-            p.k,
-            all.conjugated};
-  }
-
   // Neighbouring threads read neighbouring addresses. What lies outside the matrix is zero.
   DEVICE static void fill(Stage& stage, const Panel<Element>& panel, long long start) {
     const bool along_depth = panel.depth_stride == 1;
@@ -116,8 +84,8 @@ class TiledProduct {
     const int x = __nvvm_read_ptx_sreg_tid_x() % kSide, y = __nvvm_read_ptx_sreg_tid_x() / kSide;
     Word sums[kEach * kEach]{};
     if (p.k > 0 && !Kind::is_zero(alpha)) {
-      const Panel<Element> rows = panel(p, p.a, index, first_row, p.m, p.a.transposed);
-      const Panel<Element> columns = panel(p, p.b, index, first_column, p.n, !p.b.transposed);
+      const Panel<Element> rows = panel<Element>(p, p.a, index, first_row, p.m, p.a.transposed);
+      const Panel<Element> columns = panel<Element>(p, p.b, index, first_column, p.n, !p.b.transposed);
       for (long long start = 0; start < p.k; start += Kind::kDepth * Kind::kPacked) {
         fill(a, rows, start);
         fill(b, columns, start);
@@ -146,7 +114,7 @@ class TiledProduct {
 
 }  // namespace
 
-KERNEL void cuvee_gemm_int8(Product<int> product) { TiledProduct<Bytes>::run(product); }
-KERNEL void cuvee_gemm_complex(Product<Complex> product) { TiledProduct<Complexes>::run(product); }
+KERNEL(kSide* kSide) void cuvee_gemm_int8(Product<int> product) { TiledProduct<Bytes>::run(product); }
+KERNEL(kSide* kSide) void cuvee_gemm_complex(Product<Complex> product) { TiledProduct<Complexes>::run(product); }
 
 }  // namespace cuvee::cublas

@@ -10,4 +10,6 @@ namespace cuvee::cublas {
 template <class Scalar>
 CUresult launch(Product<Scalar> product, CUstream stream);
 
+CUresult launch(HalfProduct product, CUstream stream);
+
 }  // namespace cuvee::cublas

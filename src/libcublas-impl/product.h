@@ -1,4 +1,4 @@
-// The argument of the kernels in kernels.cu.
+// The argument of the layer's kernels.
 #pragma once
 
 namespace cuvee::cublas {
@@ -30,5 +30,17 @@ struct Product {
 inline constexpr int kSide = 16;
 template <class Scalar>
 inline constexpr int kTile = sizeof(Scalar) > sizeof(int) ? 64 : 128;
+
+// A and B are both f16 or both bf16. So is C, unless it is f32.
+struct HalfProduct : Product<float> {
+  bool is_bfloat = false;
+  bool c_is_float = false;
+  bool scales_are_halves = false;  // those on the device
+};
+
+struct HalfTiling {
+  int rows, columns, threads;
+};
+inline constexpr HalfTiling kLargeTiles = {128, 128, 256}, kSmallTiles = {32, 32, 64};
 
 }  // namespace cuvee::cublas

@@ -2,7 +2,7 @@
 // conda_alone = ["libcublas=13.1.0", "libcublas-dev=13.1.0"]
 // package = "libcublas"
 // nvcc = ["-lcublas", "-lcublasLt"]
-// kernels = ["magma_sgemmEx", "epilogue", "cuvee_gemm_int8", "wmma_tensorop_i161616gemm"]
+// kernels = ["magma_sgemmEx", "epilogue", "cuvee_gemm_int8", "cuvee_gemm_f16", "wmma_tensorop_i161616gemm"]
 // ///
 //
 // cuBLAS's products in mixed precision, single, batched and strided, and cuBLASLt's with a bias.
@@ -117,6 +117,22 @@ void gemm_ex(const Precision<In, Out, Scale>& p) {
     return cublasGemmStridedBatchedEx(blas(), s.op_a, s.op_b, s.m, s.n, s.k, alpha, a, p.in, a.ld, a.stride, b, p.in,
                                       b.ld, b.stride, beta, c, p.out, c.ld, c.stride, kCount, p.compute,
                                       CUBLAS_GEMM_DEFAULT_TENSOR_OP);
+  });
+}
+
+// Enough tiles for each of a large GPU's processors, some of them whole, with scales in device memory.
+void many_halves(const Precision<__half, __half, __half>& p) {
+  cases::run("GemmStridedBatchedEx_many_tiles", [&] {
+    constexpr int kCount = 32;
+    const check::DeviceArray<__half> scales(std::vector{kAlpha<__half>, kBeta<__half>});
+    CHECK_OK(cublasSetPointerMode(blas(), CUBLAS_POINTER_MODE_DEVICE));
+    const Shape s{CUBLAS_OP_T, CUBLAS_OP_T, 131, 136, 40, 8};
+    check_products(p, s, kCount, [&](const auto& a, const auto& b, const auto& c, const __half*, const __half*) {
+      return cublasGemmStridedBatchedEx(blas(), s.op_a, s.op_b, s.m, s.n, s.k, scales, a, p.in, a.ld, a.stride, b, p.in,
+                                        b.ld, b.stride, scales + 1, c, p.out, c.ld, c.stride, kCount, p.compute,
+                                        CUBLAS_GEMM_DEFAULT);
+    });
+    CHECK_OK(cublasSetPointerMode(blas(), CUBLAS_POINTER_MODE_HOST));
   });
 }
 
@@ -243,7 +259,9 @@ int main(int argc, char** argv) {
   gemm_ex(half);
   gemm_ex(brain);
   gemm_ex<float, float, float>({"tf32", f32, f32, f32, CUBLAS_COMPUTE_32F_FAST_TF32, 2e-3});
-  gemm_ex<Half, Half, Half>({"f16_summed_in_f16", f16, f16, f16, CUBLAS_COMPUTE_16F, 2e-2});
+  const Precision<Half, Half, Half> all_half{"f16_summed_in_f16", f16, f16, f16, CUBLAS_COMPUTE_16F, 2e-2};
+  gemm_ex(all_half);
+  many_halves(all_half);
   gemm_ex<Half, float, float>({"f16_to_f32", f16, f32, f32, CUBLAS_COMPUTE_32F, 1e-5});
   gemm_ex<Brain, float, float>({"bf16_to_f32", bf16, f32, f32, CUBLAS_COMPUTE_32F, 1e-5});
   gemm_ex(bytes);
