@@ -77,6 +77,7 @@ Value* as_field(Builder& builder, const Sources& sources, const std::array<unsig
 Value* permute_by_constant(Builder& builder, const Sources& sources, std::uint32_t selector) {
   const std::array<unsigned, 4> nibbles = {selector & 15, selector >> 4 & 15, selector >> 8 & 15, selector >> 12 & 15};
   if (Value* field = as_field(builder, sources, nibbles)) return field;
+  if (selector % 0x10000 == 0xba98) return spread_signs(builder, sources[0]);
   std::uint32_t bytes = 0;
   for (unsigned i = 0; i < 4; ++i) {
     const unsigned byte = nibbles[i] & 7;

@@ -30,6 +30,7 @@ ptx_to_llvm_lib = static_library(
   'divergence.cpp',
   'expand_meetings.cpp',
   'floats.cpp',
+  'fold_permutes.cpp',
   'frame.cpp',
   'inline_calls.cpp',
   'integers.cpp',

@@ -17,6 +17,7 @@ namespace cuvee::translate {
 void inline_calls(llvm::Module& module);
 void unroll_copies(llvm::Function& function);
 void recover_pointers(llvm::Function& function);
+void fold_permutes(llvm::Function& function);
 void assume_global(llvm::Module& module);
 void use_native_atomics(llvm::Module& module, const ptx::Module& source, const ptx::Function& kernel,
                         const LaunchFacts& facts);

@@ -110,6 +110,7 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
 
   inline_calls(*ir);
   for (llvm::Function& function : defined()) recover_values(function, machine);
+  for (llvm::Function& function : defined()) fold_permutes(function);
   assume_global(*ir);
   for (llvm::Function& function : defined()) infer_address_spaces(function, machine);
   use_native_atomics(*ir, module, source, options.facts);

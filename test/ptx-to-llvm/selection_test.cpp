@@ -41,6 +41,7 @@ constexpr Selection kSelections[] = {
     {"lop3.b32 a b c 0xe8", "v_xor_b32 v_bfi_b32"},
     {"prmt.b32 a b 0x5140", "v_perm_b32"},
     {"prmt.b32 a 0 0x9991", "v_bfe_i32"},
+    {"and.b32 a 0x7f7f7f7f; prmt.b32 t0 0 0xba98; add.u32 t1 t0", "v_and_b32"},
     {"prmt.b32 a 0 0x7771; cvt.rn.f32.u32 t0", "v_cvt_f32_ubyte1"},
     {"mul.f32 a b; add.f32 t0 c", "v_fmac_f32"},
     {"mul.ftz.f32 a b; add.ftz.f32 t0 c", "v_fmac_f32"},
