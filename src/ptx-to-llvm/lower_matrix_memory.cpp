@@ -25,11 +25,16 @@ Value* load(Builder& builder, const Parts& parts, unsigned register_bits, bool s
   return builder.CreateBitCast(as_vector(builder, loaded), builder.getIntNTy(register_bits));
 }
 
-void store(Builder& builder, const Parts& parts, Value* value) {
+void store(Builder& builder, const Parts& parts, Value* value, bool is_fragment) {
   const unsigned bits = value->getType()->getPrimitiveSizeInBits() / parts.size();
-  Value* whole = builder.CreateBitCast(value, llvm::FixedVectorType::get(builder.getIntNTy(bits), parts.size()));
-  for (const auto& [index, pointer] : llvm::enumerate(parts)) {
-    builder.CreateAlignedStore(builder.CreateExtractElement(whole, index), pointer, llvm::Align(bits / 8));
+  const Registers pieces =
+      parts.size() == 1
+          ? Registers{value}
+          : elements_of(builder, builder.CreateBitCast(
+                                     value, llvm::FixedVectorType::get(builder.getIntNTy(bits), parts.size())));
+  for (const auto& [piece, pointer] : llvm::zip_equal(pieces, parts)) {
+    llvm::StoreInst* part = builder.CreateAlignedStore(piece, pointer, llvm::Align(bits / 8));
+    if (is_fragment) mark_fragment_store(*part);
   }
 }
 
@@ -42,7 +47,7 @@ void transfer(Lowering& op, std::size_t fragment, bool starts_line, llvm::functi
     if (operand.written) {
       loaded.push_back(load(op.builder(), locate(index), ptx::bit_size(operand.type), starts_line));
     } else {
-      store(op.builder(), locate(index), op.read(element));
+      store(op.builder(), locate(index), op.read(element), op.opcode() == Opcode::wmma_store);
     }
   }
   if (operand.written) op.write_all(fragment, loaded);

@@ -27,6 +27,7 @@ instruction_test = executable(
   'ledger.cpp',
   'main.cpp',
   'matrix/batch.cpp',
+  'matrix/layout_test.cpp',
   'matrix/memory_test.cpp',
   'matrix/mma_test.cpp',
   'matrix/reference.cpp',

@@ -231,7 +231,7 @@ bool Gatherer::may_hold_across_loop(const Instruction* place, const Instruction*
 Value* Gatherer::shuffle_early(const Picks& picks, Instruction* at, Use use) {
   Instruction* place = earliest_block(picks, at->getParent())->getTerminator();
   const bool moves = place->getParent() != at->getParent() &&
-                     (use == Use::address || (use == Use::share && may_hold_across_loop(place, at)));
+                     (use == Use::address || (use != Use::copy && may_hold_across_loop(place, at)));
   if (moves && use != Use::address) ++held_across_loops_;
   Builder builder(moves ? place : at);
   return exchange(builder, picks);
@@ -326,8 +326,8 @@ Value* Gatherer::compute(const Picks& wanted, Instruction* at) {
 Value* Gatherer::gather(const Picks& wanted, Instruction* at, Use use) {
   const Picks picks = simplify(wanted);
   if (is_own(picks)) return compute(picks, at);
-  // A load, and for a share enough to put a word together from bytes or to unpack one.
-  int effort = use == Use::copy ? 1 : 4;
+  // In loads and arithmetic. A share may be put together from four bytes.
+  int effort = use == Use::copy ? 1 : use == Use::share ? 4 : 12;
   if (comes_from_memory(picks, at, use, effort)) return reload(picks, at);
   return shuffle_early(picks, at, use);
 }
@@ -337,8 +337,12 @@ Value* Gatherer::expand_pick(Instruction& pick) {
   const LaneForm sources = narrow_.of(pick.getOperand(1));
   if (!sources.is_exact()) llvm::reportFatalInternalError("a matrix instruction picks from an unknown lane");
   const Picks picks = Picks::from([&](unsigned lane) { return std::pair(value, sources.offsets[lane]); });
-  const std::optional<Address> address = value->getType()->isPointerTy() ? resolve(picks, {}, &pick) : std::nullopt;
-  return address ? pointer_to(*address, value->getType(), &pick) : compute(picks, &pick);
+  return value->getType()->isPointerTy() ? gather_pointer(picks, &pick) : compute(picks, &pick);
+}
+
+Value* Gatherer::gather_pointer(const Picks& picks, Instruction* at) {
+  const std::optional<Address> address = resolve(picks, {}, at);
+  return address ? pointer_to(*address, picks.values[0]->getType(), at) : compute(picks, at);
 }
 
 }  // namespace cuvee::translate

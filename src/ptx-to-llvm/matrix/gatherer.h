@@ -34,7 +34,8 @@ class Gatherer {
  public:
   enum class Use {
     address,  // computed again if that takes the shuffle out of a loop
-    share,    // the lanes get about as many registers as they had
+    term,     // the lanes get as many registers as they had, so arithmetic costs them what it did
+    share,    // they get up to twice as many
     copy,     // they get several times as many, which is worth it only just before the use, and with no arithmetic
   };
 
@@ -44,6 +45,8 @@ class Gatherer {
 
   // With a shuffle, at the builder's place. The values may be new.
   llvm::Value* exchange(Builder& builder, const Picks& picks);
+
+  llvm::Value* gather_pointer(const Picks& picks, llvm::Instruction* at);
 
   // What a deferred pick stands for.
   llvm::Value* expand_pick(llvm::Instruction& pick);

@@ -28,11 +28,22 @@ BasicBlock* block_of(const llvm::Use& use) {
   return phi != nullptr ? phi->getIncomingBlock(use) : user->getParent();
 }
 
+// Of the same wmma.store, to a space that is known.
+bool are_stored_together(const Instruction* first, const Instruction* second) {
+  if (!is_fragment_store(*first) || !is_fragment_store(*second) || !first->isSameOperationAs(second) ||
+      llvm::getLoadStoreAddressSpace(first) == kGeneric) {
+    return false;
+  }
+  if (second->comesBefore(first)) std::swap(first, second);
+  return std::none_of(first->getIterator(), second->getIterator(), llvm::IsaPred<llvm::FenceInst>);
+}
+
 bool is_like(const llvm::Use& model, const llvm::Use& use) {
   auto* first = llvm::cast<Instruction>(model.getUser());
   auto* second = llvm::cast<Instruction>(use.getUser());
   if (first->getParent() != second->getParent() || block_of(model) != block_of(use)) return false;
   if (llvm::isa<PHINode>(first)) return llvm::isa<PHINode>(second);
+  if (is_fragment_store(*first)) return use.getOperandNo() == 0 && are_stored_together(first, second);
   const bool may_swap = first->isCommutative() && model.getOperandNo() + use.getOperandNo() == 1;
   return (model.getOperandNo() == use.getOperandNo() || may_swap) && are_alike({first, second});
 }
@@ -60,6 +71,7 @@ Sums::Sums(llvm::ArrayRef<Instruction*> products, const WholeWarps& whole) : who
 
   for (Instruction* product : products) need(find(deferred_tile(*product).c));
   for (Group& group : groups_) {
+    if (is_fragment_store(*group.last)) need(&group);
     const auto* phi = llvm::dyn_cast<PHINode>(group.members[0]);
     for (unsigned index = 0; phi != nullptr && index < phi->getNumIncomingValues(); ++index) {
       const bool comes_round = whole.dominators().dominates(phi->getParent(), phi->getIncomingBlock(index));
@@ -81,9 +93,10 @@ void Sums::add(const Registers& members, SumLayout layout, Instruction* last) {
 // For each member, a user that does to it what `first` does to the first. Empty if one has none.
 Registers Sums::find_like_users(const Group& group, llvm::Use& first) const {
   auto* model = llvm::cast<Instruction>(first.getUser());
-  const bool is_phi = llvm::isa<PHINode>(model);
+  const bool is_phi = llvm::isa<PHINode>(model), is_store = is_fragment_store(*model);
   const bool is_whole = is_phi ? whole_.all_enter_together(model->getParent()) : whole_.execute(model->getParent());
-  if (!is_whole || first.get() != group.members[0] || group_of_.contains(model) || (!is_phi && !are_alike(model))) {
+  if (!is_whole || first.get() != group.members[0] || group_of_.contains(model) ||
+      !(is_phi || is_store || are_alike(model))) {
     return {};
   }
   Registers users = {model};
@@ -102,7 +115,7 @@ Registers Sums::find_like_users(const Group& group, llvm::Use& first) const {
     return llvm::any_of(llvm::cast<Instruction>(user)->operand_values(),
                         [&](Value* operand) { return llvm::is_contained(users, operand); });
   };
-  return is_phi || (are_alike(users) && llvm::none_of(users, uses_another)) ? users : Registers();
+  return is_phi || is_store || (are_alike(users) && llvm::none_of(users, uses_another)) ? users : Registers();
 }
 
 void Sums::need(Group* first) {
@@ -123,7 +136,7 @@ Registers Sums::in_unit_layout(Gatherer& gatherer, const Registers& values, SumL
   for (unsigned index = 0; index < values.size(); ++index) {
     const Picks picks = layout.to_unit(values, index);
     Value*& known = gathered[picks];
-    if (known == nullptr) known = gatherer.gather(picks, at, Gatherer::Use::share);
+    if (known == nullptr) known = gatherer.gather(picks, at, Gatherer::Use::term);
     registers.push_back(known);
   }
   return registers;
@@ -139,6 +152,7 @@ void Sums::visit(Gatherer& gatherer, Instruction& instruction) {
     for (Value* member : group->members) group->registers.push_back(builder.CreatePHI(member->getType(), 2));
     return;
   }
+  if (is_fragment_store(instruction)) return store(gatherer, *group);
   llvm::SmallVector<Registers, 3> operands;
   for (unsigned index = 0; index < instruction.getNumOperands(); ++index) {
     operands.push_back(in_unit_layout(gatherer, operands_of(group->members, index), group->layout, &instruction));
@@ -147,6 +161,15 @@ void Sums::visit(Gatherer& gatherer, Instruction& instruction) {
     Instruction* clone = clone_alike(group->members);
     for (llvm::Use& operand : clone->operands()) operand = operands[operand.getOperandNo()][index];
     group->registers.push_back(builder.Insert(clone));
+  }
+}
+
+void Sums::store(Gatherer& gatherer, const Group& group) {
+  const Registers pointers = operands_of(group.members, llvm::StoreInst::getPointerOperandIndex());
+  const Registers values = in_unit_layout(gatherer, operands_of(group.members, 0), group.layout, group.last);
+  for (const auto& [index, value] : llvm::enumerate(values)) {
+    Value* pointer = gatherer.gather_pointer(group.layout.to_unit(pointers, index), group.last);
+    Builder(group.last).CreateAlignedStore(value, pointer, llvm::getLoadStoreAlignment(group.last));
   }
 }
 
@@ -207,7 +230,8 @@ void Sums::finish(Gatherer& gatherer, llvm::Function& function) {
     }
   };
   for (Instruction& instruction : llvm::instructions(function)) {
-    if (!llvm::wouldInstructionBeTriviallyDead(&instruction)) keep(&instruction);
+    const bool is_replaced = is_fragment_store(instruction) && group_of_.contains(&instruction);
+    if (!is_replaced && !llvm::wouldInstructionBeTriviallyDead(&instruction)) keep(&instruction);
   }
   spread();
 

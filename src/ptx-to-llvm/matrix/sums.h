@@ -9,8 +9,8 @@ namespace cuvee::translate {
 // Keeps sums in the matrix unit's layout for as long as that pays.
 //
 // A group is a product's registers, or instructions that do the same to each register of a group. Those may as well
-// work in the unit's layout, and do so if they lead to another product's C or round a loop. Whatever else uses a
-// group's value gets it changed back, outside as many loops as possible.
+// work in the unit's layout, and do so if they lead to another product's C, round a loop or to a wmma.store. Whatever
+// else uses a group's value gets it changed back, outside as many loops as possible.
 class Sums {
  public:
   // Call it before the gatherer is made. It may add instructions.
@@ -40,6 +40,7 @@ class Sums {
   void add(const Registers& members, SumLayout layout, llvm::Instruction* last);
   Registers find_like_users(const Group& group, llvm::Use& first) const;
   void need(Group* group);
+  void store(Gatherer& gatherer, const Group& group);
   Group* serving(const llvm::Use& use) const;
   llvm::Value* change_back(Gatherer& gatherer, Group& group, const llvm::Use& use);
 

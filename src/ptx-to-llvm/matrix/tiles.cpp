@@ -10,6 +10,7 @@ using llvm::Value;
 
 constexpr llvm::StringLiteral kTile = "matrix.tile.";
 constexpr llvm::StringLiteral kPick = "matrix.pick.";
+constexpr llvm::StringLiteral kFragmentStore = "cuvee.fragment_store";
 constexpr llvm::StringLiteral kLineStart = "cuvee.line_start";
 
 // A tile's first arguments. The registers of C, A and B follow.
@@ -99,6 +100,15 @@ void mark_line_start(Instruction& access) {
 }
 
 bool is_line_start(const Instruction& access) { return access.hasMetadata(kLineStart); }
+
+void mark_fragment_store(Instruction& store) {
+  store.setMetadata(kFragmentStore, llvm::MDNode::get(store.getContext(), {}));
+}
+
+bool is_fragment_store(const Value& value) {
+  const auto* store = llvm::dyn_cast<llvm::StoreInst>(&value);
+  return store != nullptr && store->hasMetadata(kFragmentStore);
+}
 
 Value* quad_of_lane(Builder& builder) { return builder.CreateLShr(Warp(builder).lane_id(), 2); }
 Value* place_in_quad(Builder& builder) { return builder.CreateAnd(Warp(builder).lane_id(), 3); }

@@ -48,6 +48,11 @@ constexpr unsigned kLineAlignment = 16;
 void mark_line_start(llvm::Instruction& access);
 bool is_line_start(const llvm::Instruction& access);
 
+// Says that the store is one of a wmma.store's. Those have distinct addresses and a fence on each side, so it does not
+// matter which lane does which, or in what order.
+void mark_fragment_store(llvm::Instruction& store);
+bool is_fragment_store(const llvm::Value& value);
+
 // A lane's g and t.
 llvm::Value* quad_of_lane(Builder& builder);
 llvm::Value* place_in_quad(Builder& builder);

@@ -94,4 +94,10 @@ std::vector<ptx::Form> forms_of(ptx::Opcode opcode) {
   return forms;
 }
 
+std::size_t count(std::string_view text, std::string_view word) {
+  std::size_t found = 0;
+  for (std::size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) ++found;
+  return found;
+}
+
 }  // namespace cuvee::test::matrix

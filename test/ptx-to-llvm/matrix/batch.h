@@ -10,6 +10,9 @@
 
 namespace cuvee::test::matrix {
 
+// One for each way of multiplying.
+inline constexpr std::string_view kMatrixGpus[] = {"gfx1030", "gfx1100"};
+
 // The second warp of a block runs the statements. They find the memory at `global`, and a copy of it at `shared` (a
 // 32-bit address) and `generic`. `lane` is their lane, and `word`, `at` and `generic_row` are spare.
 class Batch {
@@ -46,5 +49,8 @@ class Batch {
 
 // The forms of cuvee's table that have this opcode and exist up to sm_90.
 std::vector<ptx::Form> forms_of(ptx::Opcode opcode);
+
+// How often `word` is in `text`.
+std::size_t count(std::string_view text, std::string_view word);
 
 }  // namespace cuvee::test::matrix

@@ -157,12 +157,6 @@ TEST_CASE("tiles that share their A give the same products on the matrix hardwar
   CHECK_THAT(batch.finish(), Equals(""));
 }
 
-std::size_t count(std::string_view text, std::string_view word) {
-  std::size_t found = 0;
-  for (std::size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) ++found;
-  return found;
-}
-
 const Form& halves_form() {
   static const Form form = ptx::find_forms("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32").at(0);
   return form;
