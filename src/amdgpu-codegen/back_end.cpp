@@ -86,6 +86,7 @@ struct Passes : llvm::legacy::PassManager {
       pass = new StructurizeWithoutHoisting;
       has_replaced = true;
     }
+    if (name == "codegenprepare") PassManager::add(create_sink_invariants());
     // The first scheduler also keeps the number of live registers down, for which it must see further.
     if (name == "machine-scheduler") PassManager::add(create_bound_scheduling_regions(800));
     if (name == "postmisched") PassManager::add(create_bound_scheduling_regions(300));

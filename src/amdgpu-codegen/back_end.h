@@ -20,6 +20,7 @@ llvm::Pass* create_keep_spill_lanes();
 void never_spill_spill_lanes();
 
 llvm::Pass* create_repair_copies();
+llvm::Pass* create_sink_invariants();
 llvm::Pass* create_sink_offsets();
 
 }  // namespace cuvee::codegen

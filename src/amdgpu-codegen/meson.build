@@ -33,6 +33,7 @@ amdgpu_codegen_lib = static_library(
   'repair_copies.cpp',
   'select_saturating_conversions.cpp',
   'share_warp_numbers.cpp',
+  'sink_invariants.cpp',
   'sink_offsets.cpp',
   'split_addresses.cpp',
   'split_wide_rotates.cpp',
