@@ -9,10 +9,12 @@
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "ptx-to-llvm/integers.h"
 #include "ptx-to-llvm/matrix/pair_tiles.h"
 #include "ptx-to-llvm/matrix/sums.h"
 #include "ptx-to-llvm/passes.h"
@@ -134,6 +136,29 @@ void for_each_step(llvm::ArrayRef<Tile> run, llvm::function_ref<void(std::size_t
   for (unsigned step = 0; llvm::any_of(run, [&](const Tile& tile) { return step < tile.steps(); }); ++step) {
     for (const auto& [index, tile] : llvm::enumerate(run)) {
       if (step < tile.steps()) visit(index, step);
+    }
+  }
+}
+
+// Quantised products multiply each sum of a few bytes by a scale of one byte. The GPU multiplies 24 bits four times as
+// fast as 32, if LLVM can see that both factors fit.
+void narrow_scaled_sums(Instruction& call) {
+  constexpr unsigned kBits = 24;
+  constexpr unsigned kMostSteps = 8;  // each adds less than 16 * 2^16
+  const Tile tile = deferred_tile(call);
+  const auto is_zero = [](Value* sum) {
+    return llvm::isa<llvm::Constant>(sum) && llvm::cast<llvm::Constant>(sum)->isNullValue();
+  };
+  if (!ptx::is_integer(tile.a_type) || tile.steps() > kMostSteps || !llvm::all_of(tile.c, is_zero)) return;
+  for (Value* sum : results_of(call)) {
+    for (llvm::Use* use : llvm::to_vector(llvm::make_pointer_range(sum->uses()))) {
+      auto* product = llvm::cast<Instruction>(use->getUser());
+      if (product->getOpcode() != Instruction::Mul ||
+          llvm::ComputeMaxSignificantBits(product->getOperand(1 - use->getOperandNo()), call.getDataLayout()) > kBits) {
+        continue;
+      }
+      Builder builder(product);
+      use->set(extract_field(builder, sum, 0, kBits, true));
     }
   }
 }
@@ -275,6 +300,9 @@ bool has_deferred_tiles(llvm::Function& function) {
 void multiply_tiles(llvm::Function& function, const GpuTarget& target) {
   llvm::EliminateUnreachableBlocks(function);
   llvm::SplitAllCriticalEdges(function);
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (is_deferred_tile(instruction)) narrow_scaled_sums(instruction);
+  }
   pair_tiles(function, target);
   const std::vector<Run> runs = form_runs(function, target);
   std::vector<Instruction*> products;
