@@ -7,3 +7,4 @@ executable(
 )
 
 subdir('kernels')
+subdir('host')

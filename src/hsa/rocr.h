@@ -46,6 +46,7 @@
   X(hsa_signal_create)                           \
   X(hsa_signal_destroy)                          \
   X(hsa_signal_load_scacquire)                   \
+  X(hsa_signal_silent_store_screlease)           \
   X(hsa_signal_store_screlease)                  \
   X(hsa_signal_wait_scacquire)                   \
   X(hsa_status_string)                           \

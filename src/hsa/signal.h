@@ -17,8 +17,8 @@ class Signal {
 
   hsa_signal_t handle() const { return handle_; }
 
-  // Nothing may still be waiting for the previous use.
-  void arm() { rocr().hsa_signal_store_screlease(handle_, 1); }
+  // Nothing may still be waiting for the previous use, so there is nobody to wake.
+  void arm() { rocr().hsa_signal_silent_store_screlease(handle_, 1); }
   void complete() { rocr().hsa_signal_store_screlease(handle_, 0); }
   bool done() const { return rocr().hsa_signal_load_scacquire(handle_) <= 0; }
 

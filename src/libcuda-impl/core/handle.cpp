@@ -11,7 +11,7 @@ namespace {
 struct Slot {
   std::mutex mutex;
   std::shared_ptr<void> object;
-  Type type = nullptr;
+  std::atomic<Type> type = nullptr;
   const void* owner = nullptr;
 };
 
@@ -76,6 +76,8 @@ std::shared_ptr<void> find(const void* handle, Type type) {
   const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(handle) - reinterpret_cast<std::uintptr_t>(all.slots);
   if (offset % sizeof(Slot) != 0 || offset / sizeof(Slot) >= all.used) return nullptr;
   Slot& slot = all.slots[offset / sizeof(Slot)];
+  // Each launch asks whether its function is a CUkernel.
+  if (slot.type.load(std::memory_order_relaxed) != type) return nullptr;
   const std::lock_guard lock(slot.mutex);
   return slot.type == type ? slot.object : nullptr;
 }
