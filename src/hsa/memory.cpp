@@ -1,6 +1,9 @@
 #include "hsa/memory.h"
 
+#include <algorithm>
+
 #include "support/error.h"
+#include "support/log.h"
 
 namespace cuvee::hsa {
 
@@ -13,7 +16,42 @@ Buffer::Buffer(hsa_amd_memory_pool_t pool, std::size_t size) : size_(size) {
   data_.reset(static_cast<std::byte*>(data));
 }
 
-Buffer Buffer::on_device(const Gpu& gpu, std::size_t size) { return {gpu.memory, size}; }
+void Buffer::Free::operator()(std::byte* data) const {
+  rocr().hsa_amd_memory_pool_free(data);
+  if (counted_in != nullptr) counted_in->in_use -= size;
+}
+
+Buffer Buffer::on_device(const Gpu& gpu, std::size_t size) {
+  return gpu.unified ? on_apu(gpu, size) : Buffer(gpu.memory, size);
+}
+
+Buffer Buffer::on_apu(const Gpu& gpu, std::size_t size) {
+  // Scratch and code can be nowhere but in the pool.
+  constexpr std::uint64_t kReserve = std::uint64_t{256} << 20;
+  UnifiedMemory& memory = *gpu.unified;
+  if (size > gpu.memory_size - std::min(memory.in_use.load(), gpu.memory_size)) {
+    fail(ErrorKind::out_of_memory, "cannot allocate {} bytes", size);
+  }
+  const std::uint64_t available =
+      gpu.available_in_pool().value_or(memory.pool_size - std::min(memory.in_use.load(), memory.pool_size));
+  Buffer buffer;
+  if (size + kReserve <= available) {
+    try {
+      buffer = {gpu.memory, size};
+      buffer.host_access_ = memory.host_maps_pool ? HostAccess::write : HostAccess::none;
+    } catch (const Error& error) {
+      log::debug("{} in the APU's own pool", error.what());
+    }
+  }
+  if (buffer.data() == nullptr) {
+    buffer = {memory.overflow, size};
+    buffer.share_with({&gpu.agent, 1});
+    buffer.host_access_ = HostAccess::read_write;
+  }
+  memory.in_use += size;
+  buffer.data_.get_deleter() = {&memory, size};
+  return buffer;
+}
 
 Buffer Buffer::on_host(std::size_t size) {
   Buffer buffer(system().host_memory, size);

@@ -10,12 +10,16 @@
 
 namespace cuvee::hsa {
 
+// What the host can do with an APU's device memory, when no kernel is using it. The part that the firmware set aside is
+// write-combined, and so slow to read that a copy engine is faster.
+enum class HostAccess { none, write, read_write };
+
 // Page-aligned memory from one of ROCr's pools. The factories throw out_of_memory.
 class Buffer {
  public:
   Buffer() = default;
 
-  // Only `gpu` can touch it, and the host must copy.
+  // Only `gpu` can touch it, and the host as far as host_access() says.
   static Buffer on_device(const Gpu& gpu, std::size_t size);
   // Pinned, and at the same address for the host and every GPU.
   static Buffer on_host(std::size_t size);
@@ -24,6 +28,7 @@ class Buffer {
   std::byte* data() const { return data_.get(); }
   std::uint64_t address() const { return reinterpret_cast<std::uint64_t>(data_.get()); }
   std::size_t size() const { return size_; }
+  HostAccess host_access() const { return host_access_; }
 
   // Zeroes the buffer from `offset`, a multiple of four, to its end. It waits for none of the program's queues.
   void zero_from(std::size_t offset) const;
@@ -33,12 +38,17 @@ class Buffer {
 
  private:
   struct Free {
-    void operator()(std::byte* data) const { rocr().hsa_amd_memory_pool_free(data); }
+    UnifiedMemory* counted_in;
+    std::size_t size;
+
+    void operator()(std::byte* data) const;
   };
   Buffer(hsa_amd_memory_pool_t pool, std::size_t size);
+  static Buffer on_apu(const Gpu& gpu, std::size_t size);
 
   std::unique_ptr<std::byte, Free> data_;
   std::size_t size_ = 0;
+  HostAccess host_access_ = HostAccess::none;
 };
 
 // The program's own memory, pinned and mapped to every GPU, at an address that may differ from the host's.

@@ -6,6 +6,7 @@ isolate_rocr = files('isolate_rocr.py')
 hsa_lib = static_library(
   'hsa',
   'address_range.cpp',
+  'choice.cpp',
   'dma_buf.cpp',
   'executable.cpp',
   'memory.cpp',

@@ -29,6 +29,8 @@ hsa_signal_t handle_of(const Signal* signal) { return signal != nullptr ? signal
 
 Queue::Queue(const Gpu& gpu, bool high_priority, const std::atomic<bool>& abandoned, ErrorHandler on_error)
     : abandoned_(abandoned),
+      // HIP's runtime has this exception for the same chips.
+      always_acquires_system_(gpu.target->family == GpuFamily::rdna4),
       on_error_(std::move(on_error)),
       kernargs_(Buffer::for_kernargs(kKernargChunks * kMaxKernargSize)) {
   const auto forward = [](hsa_status_t status, hsa_queue_t*, void* data) {
@@ -113,7 +115,8 @@ void Queue::dispatch(const Dispatch& dispatch) {
   packet->reserved2 = 0;
   packet->completion_signal = {};
   // Agent scope already drops the scalar cache, which may hold earlier arguments from the same address.
-  const hsa_fence_scope_t acquire = dispatch.system_acquire ? HSA_FENCE_SCOPE_SYSTEM : HSA_FENCE_SCOPE_AGENT;
+  const hsa_fence_scope_t acquire =
+      dispatch.system_acquire || always_acquires_system_ ? HSA_FENCE_SCOPE_SYSTEM : HSA_FENCE_SCOPE_AGENT;
   constexpr std::uint32_t kSetup = 3 << HSA_KERNEL_DISPATCH_PACKET_SETUP_DIMENSIONS;
   publish(packet, header(HSA_PACKET_TYPE_KERNEL_DISPATCH, acquire, HSA_FENCE_SCOPE_AGENT) | kSetup << 16);
 }

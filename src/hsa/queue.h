@@ -75,6 +75,7 @@ class Queue {
   void next_kernarg_chunk();
 
   const std::atomic<bool>& abandoned_;
+  const bool always_acquires_system_;
   ErrorHandler on_error_;
   Buffer kernargs_;
   std::array<Signal, kKernargChunks> chunk_unused_;

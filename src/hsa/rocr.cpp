@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "gpu-sim/attach.h"
+#include "hsa/choice.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/settings.h"
@@ -42,12 +44,30 @@ void require_kernel_driver() {
   fail(ErrorKind::system, "this user may not open /dev/kfd (join the group that owns it, usually render)");
 }
 
+// Old is before 6.2, which added this function. One that the program has loaded itself may be running, and has to do.
+bool is_missing_or_old(const std::string& path) {
+  if (dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr) return false;
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  return library == nullptr || dlsym(library, "hsa_amd_vmem_address_reserve_align") == nullptr;
+}
+
 }  // namespace
 
 Rocr detail::loaded_rocr;
 
+std::vector<std::string> installed_processors() {
+  return settings().simulated_gpus.empty() ? processors_in(kKernelsNodes) : settings().simulated_gpus;
+}
+
 std::vector<std::string> rocr_candidates() {
-  return {"libhsa-runtime64.so.1", "/opt/rocm/lib/libhsa-runtime64.so.1", own_folder() / "libcuvee-rocr.so"};
+  std::vector<std::string> paths{"libhsa-runtime64.so.1", "/opt/rocm/lib/libhsa-runtime64.so.1",
+                                 own_folder() / "libcuvee-rocr.so"};
+  if (!has_recent_gpu(installed_processors())) return paths;
+  // Looking at one loads it, so look no further than the first that will do.
+  for (std::size_t left = paths.size() - 1; left > 0 && is_missing_or_old(paths.front()); --left) {
+    std::ranges::rotate(paths, paths.begin() + 1);
+  }
+  return paths;
 }
 
 void open_rocr(const std::string& path) {

@@ -36,6 +36,7 @@
   X(hsa_executable_load_agent_code_object)       \
   X(hsa_executable_symbol_get_info)              \
   X(hsa_init)                                    \
+  X(hsa_isa_from_name)                           \
   X(hsa_iterate_agents)                          \
   X(hsa_queue_create)                            \
   X(hsa_queue_destroy)                           \
@@ -84,7 +85,10 @@ extern Rocr loaded_rocr;
 // The one that open_rocr() opened last.
 inline const Rocr& rocr() { return detail::loaded_rocr; }
 
-// Where to look for ROCr, best first: the machine's own matches its kernel driver.
+// The GPUs that the kernel driver has, whether or not ROCr knows them.
+std::vector<std::string> installed_processors();
+
+// Where to look for ROCr, best first. The machine's own matches its kernel driver, but may be too old for its GPUs.
 std::vector<std::string> rocr_candidates();
 
 // Opens and initialises one of them, on the simulated GPUs if CUVEE_SIM names any. Throws not_found if the library

@@ -1,7 +1,10 @@
 #include "hsa/system.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <limits>
 
 #include "support/error.h"
 #include "support/log.h"
@@ -88,7 +91,7 @@ std::optional<Gpu> describe_gpu(hsa_agent_t agent) {
       .l2_cache_size = agent_info<std::array<std::uint32_t, 4>>(agent, HSA_AGENT_INFO_CACHE_SIZE)[1],
       .lds_size = static_cast<std::uint32_t>(pool_info<std::size_t>(*lds, HSA_AMD_MEMORY_POOL_INFO_SIZE)),
       // The flag's value is the index of its bit.
-      .integrated = (properties[0] >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU & 1) != 0,
+      .integrated = target->integrated || (properties[0] >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU & 1) != 0,
       .memory = *memory,
       .memory_size = pool_info<std::size_t>(*memory, HSA_AMD_MEMORY_POOL_INFO_SIZE),
   };
@@ -108,6 +111,42 @@ bool adopt_cpu(System& found, hsa_agent_t agent) {
   return true;
 }
 
+bool can_map(hsa_agent_t agent, hsa_amd_memory_pool_t pool) {
+  auto access = HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+  rocr().hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access);
+  return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+}
+
+std::uint64_t available_host_memory() {
+  std::ifstream figures("/proc/meminfo");
+  std::string name;
+  for (std::uint64_t kib = 0; figures >> name >> kib; figures.ignore(std::numeric_limits<int>::max(), '\n')) {
+    if (name == "MemAvailable:") return kib << 10;
+  }
+  return std::numeric_limits<std::uint64_t>::max();
+}
+
+// Nothing tells whether the pool is set aside or is itself host memory, as it is from Linux 6.10. So the two are never
+// added up. A quarter of the host's memory is left to the host.
+void unify_memory(Gpu& gpu, hsa_agent_t cpu) {
+  const auto overflow = find_pool(cpu, HSA_AMD_SEGMENT_GLOBAL, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED);
+  if (!overflow) return;
+  const std::uint64_t pool_size = gpu.memory_size;
+  gpu.memory_size = std::max(pool_size, pool_info<std::size_t>(*overflow, HSA_AMD_MEMORY_POOL_INFO_SIZE) / 4 * 3);
+  const std::uint64_t available = std::max(gpu.available_in_pool().value_or(0), available_host_memory());
+  gpu.unified = std::make_shared<UnifiedMemory>(*overflow, pool_size, std::min(available, gpu.memory_size),
+                                                can_map(cpu, gpu.memory));
+}
+
+// ROCr leaves these out without a word.
+void report_gpus_unknown_to_rocr(const std::string& path) {
+  for (const std::string& processor : installed_processors()) {
+    hsa_isa_t isa{};
+    if (rocr().hsa_isa_from_name(("amdgcn-amd-amdhsa--" + processor).c_str(), &isa) == HSA_STATUS_SUCCESS) continue;
+    log::warn("skipping a {} GPU, which {} does not know. A newer ROCr may.", processor, path);
+  }
+}
+
 System discover() {
   System found;
   std::vector<hsa_agent_t> agents;
@@ -123,6 +162,9 @@ System discover() {
     }
   }
   if (!has_cpu) found.gpus.clear();
+  for (Gpu& gpu : found.gpus) {
+    if (gpu.integrated) unify_memory(gpu, found.cpu);
+  }
   check(rocr().hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &found.ticks_per_second), "read the clock");
   return found;
 }
@@ -134,6 +176,8 @@ System start() {
     try {
       open_rocr(path);
       System found = discover();
+      // With an override, ROCr takes the GPU for another.
+      if (std::getenv("HSA_OVERRIDE_GFX_VERSION") == nullptr) report_gpus_unknown_to_rocr(path);
       if (!found.gpus.empty()) {
         log::info("using ROCr from {}", path);
         return found;
@@ -153,23 +197,24 @@ System start() {
 }  // namespace
 
 std::optional<std::uint64_t> Gpu::available_memory() const {
+  if (!unified) return available_in_pool();
+  return unified->available_at_start - std::min(unified->in_use.load(), unified->available_at_start);
+}
+
+std::optional<std::uint64_t> Gpu::available_in_pool() const {
   std::uint64_t bytes = 0;
   const auto attribute = static_cast<hsa_agent_info_t>(HSA_AMD_AGENT_INFO_MEMORY_AVAIL);
   if (rocr().hsa_agent_get_info(agent, attribute, &bytes) != HSA_STATUS_SUCCESS) return std::nullopt;
   return bytes;
 }
 
-bool Gpu::can_access(const Gpu& owner) const {
-  auto access = HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
-  rocr().hsa_amd_agent_memory_pool_get_info(agent, owner.memory, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access);
-  return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
-}
+bool Gpu::can_access(const Gpu& owner) const { return can_map(agent, owner.memory); }
 
 bool Gpu::has_host_atomics() const {
   const hsa_amd_memory_pool_t pool = system().host_memory;
   std::uint32_t hops = 0;
   rocr().hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS, &hops);
-  if (hops == 0) return integrated;
+  if (hops == 0 || integrated) return integrated;
   std::vector<hsa_amd_memory_pool_link_info_t> links(hops);
   rocr().hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO, links.data());
   return std::ranges::all_of(links,

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +13,16 @@
 #include "support/gpu_target.h"
 
 namespace cuvee::hsa {
+
+// An APU has no memory but the host's. Its pool may be only what the firmware set aside, often 512 MiB, so its device
+// memory goes on in host memory that the GPU caches like its own.
+struct UnifiedMemory {
+  hsa_amd_memory_pool_t overflow{};
+  std::uint64_t pool_size = 0;
+  std::uint64_t available_at_start = 0;
+  bool host_maps_pool = false;
+  std::atomic<std::uint64_t> in_use{0};  // by Buffers, in either pool
+};
 
 // A GPU that cuvee can compile for. What an older ROCr cannot tell is zero.
 struct Gpu {
@@ -29,9 +41,11 @@ struct Gpu {
   std::uint32_t lds_size = 0;  // of a compute unit, and the most that a workgroup can have
   bool integrated = false;
   hsa_amd_memory_pool_t memory{};
-  std::uint64_t memory_size = 0;
+  std::uint64_t memory_size = 0;           // an APU's may be more than its pool's
+  std::shared_ptr<UnifiedMemory> unified;  // null unless it is an APU
 
   std::optional<std::uint64_t> available_memory() const;
+  std::optional<std::uint64_t> available_in_pool() const;
   bool can_access(const Gpu& owner) const;
   // Whether its add, exchange and compare-and-swap on host memory are atomic for the host too.
   bool has_host_atomics() const;

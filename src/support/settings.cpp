@@ -87,6 +87,7 @@ void read(const char* name, T& value, std::optional<T> (*parse)(std::string_view
 Settings Settings::from_environment() {
   Settings result;
   result.simulated_gpus = split_list(variable("CUVEE_SIM"));
+  result.sim_bus = split_list(variable("CUVEE_SIM_BUS"));
   result.sim_stats = path_variable("CUVEE_SIM_STATS");
   result.cache_dir = cuvee::cache_dir();
   read("CUVEE_CACHE_SIZE", result.cache_size, parse_size, "Give a size such as 500M or 8G.");
@@ -94,6 +95,7 @@ Settings Settings::from_environment() {
   read("CUVEE_CC", result.compute_capability, parse_compute_capability, "Give a compute capability such as 8.6.");
   read("CUVEE_LANES", result.lanes, parse_lane_policy, "Give checked, independent or unchecked.");
   if (const char* devices = std::getenv("CUDA_VISIBLE_DEVICES")) result.visible_devices = devices;
+  result.devices_in_bus_order = variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID";
   result.launch_blocking = variable("CUDA_LAUNCH_BLOCKING") == "1";
   result.eager_loading = variable("CUDA_MODULE_LOADING") == "EAGER";
   return result;

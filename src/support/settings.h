@@ -13,6 +13,7 @@ namespace cuvee {
 // The environment variables that cuvee reads. A value that makes no sense gets a warning and the default.
 struct Settings {
   std::vector<std::string> simulated_gpus;  // CUVEE_SIM
+  std::vector<std::string> sim_bus;         // CUVEE_SIM_BUS
   std::filesystem::path sim_stats;          // CUVEE_SIM_STATS
   std::filesystem::path cache_dir;          // CUVEE_CACHE_DIR; empty when there is no cache (CUDA_CACHE_DISABLE)
   std::uint64_t cache_size = std::uint64_t{4} << 30;  // CUVEE_CACHE_SIZE
@@ -20,6 +21,7 @@ struct Settings {
   int compute_capability = 86;                        // CUVEE_CC, as major * 10 + minor
   LanePolicy lanes = LanePolicy::checked;             // CUVEE_LANES
   std::optional<std::string> visible_devices;         // CUDA_VISIBLE_DEVICES
+  bool devices_in_bus_order = false;                  // CUDA_DEVICE_ORDER
   bool launch_blocking = false;                       // CUDA_LAUNCH_BLOCKING
   bool eager_loading = false;                         // CUDA_MODULE_LOADING
 

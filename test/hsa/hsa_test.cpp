@@ -3,6 +3,7 @@
 #include <cstring>
 #include <future>
 
+#include "hsa/choice.h"
 #include "hsa/executable.h"
 #include "hsa/queue.h"
 #include "support/error.h"
@@ -62,6 +63,23 @@ TEST_CASE("the system has the GPU that CUVEE_SIM names") {
   CHECK(gpu().lds_size == 64 << 10);
   CHECK(gpu().simds_per_compute_unit == 2);
   CHECK(kind_of_error([] { Buffer::on_device(gpu(), gpu().memory_size * 2); }) == ErrorKind::out_of_memory);
+}
+
+TEST_CASE("the kernel driver's list tells whether an old ROCr would miss a GPU") {
+  const std::filesystem::path nodes = own_folder() / "nodes";
+  std::filesystem::remove_all(nodes);
+  CHECK(processors_in(nodes).empty());
+  const auto add = [&](const char* node, const char* version) {
+    std::filesystem::create_directories(nodes / node);
+    write_file(nodes / node / "properties", cuvee::format("simd_count 8\ngfx_target_version {}\nhive_id 0\n", version));
+  };
+  add("0", "0");
+  add("1", "90010");
+  CHECK(processors_in(nodes) == std::vector<std::string>{"gfx90a"});
+  add("2", "100305");
+  CHECK_FALSE(has_recent_gpu(processors_in(nodes)));
+  add("3", "110001");
+  CHECK(has_recent_gpu(processors_in(nodes)));
 }
 
 TEST_CASE("a copy waits for its signal, and reaches locked memory") {

@@ -73,7 +73,7 @@ TEST_CASE("CUDA_VISIBLE_DEVICES selects by index or UUID, up to the first bad en
 }
 
 // The waves per SIMD are those that LLVM reports for these register counts.
-TEST_CASE("occupancy is bound by waves, registers, LDS and barriers") {
+TEST_CASE("occupancy is bound by waves, registers, LDS, barriers and scratch") {
   const Multiprocessor pair{.count = 48, .simds = 4, .lds_size = 128 << 10, .max_blocks = 32};
   const auto blocks = [&](const char* gpu, std::uint32_t vgprs, std::uint32_t threads, std::uint32_t lds) {
     return resident_blocks(gpu_target(gpu), pair, {.vgprs = vgprs, .wave_size = 32}, threads, lds);
@@ -84,4 +84,8 @@ TEST_CASE("occupancy is bound by waves, registers, LDS and barriers") {
   CHECK(blocks("gfx1030", 65, 128, 0) == 12);
   CHECK(blocks("gfx1100", 8, 33, 40 << 10) == 3);
   CHECK(blocks("gfx1100", 8, 1, 0) == 32);
+
+  // ROCr has 4 GiB of addresses for scratch, which is 1,024 waves at 128 KiB a lane.
+  const KernelLayout spilling{.private_segment_size = 64 << 10, .vgprs = 8, .wave_size = 32};
+  CHECK(resident_blocks(gpu_target("gfx1100"), pair, spilling, 128, 0, 64 << 10) == 1024 / 48 / 4);
 }

@@ -8,6 +8,9 @@
 
 namespace cuvee::sim {
 
+// Which atomics work on some memory. PCIe has only integer add, swap and compare-and-swap, and some slots have none.
+enum class Atomics : std::uint8_t { all, of_pcie, none };
+
 // A range of GPU addresses that is contiguous on the host too. Whatever is mapped can be read.
 struct Mapping {
   std::uint64_t address = 0;
@@ -16,6 +19,7 @@ struct Mapping {
   bool writable = false;
   bool executable = false;
   std::shared_ptr<const void> owner;  // keeps `host` valid while a workgroup remembers the mapping
+  Atomics atomics = Atomics::all;
 };
 
 // One GPU's page table. The driver implements it.

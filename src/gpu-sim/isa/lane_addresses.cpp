@@ -26,6 +26,13 @@ void set_lanes(std::array<std::uintptr_t, kRowLanes>& host, u32 lanes, u32 keep,
   }
 }
 
+// Hardware would drop it, or do it in a cache that nobody else sees.
+void check_bus_has_atomic(const Mapping& mapping, const MemoryOperation& operation, u64 address) {
+  if (mapping.atomics == Atomics::all || (mapping.atomics == Atomics::of_pcie && operation.crosses_pcie)) return;
+  raise_fault(FaultKind::strictness, "address {:#x} is across PCIe, which has {}", address,
+              mapping.atomics == Atomics::none ? "no atomics here" : "only integer add, swap and compare-and-swap");
+}
+
 struct BufferResource {
   BufferResource(const u32* words, const Generation& generation)
       : base(bit_field(join(words[0], words[1]), 0, 48)),
@@ -151,6 +158,7 @@ void LaneAddresses::to_global(u32 lanes) {
     while (lanes != 0) {
       first = std::countr_zero(lanes);
       const Mapping& mapping = wave_.group.memory.find(global_[first], permission());
+      if (operation_.kind == Kind::atomic) check_bus_has_atomic(mapping, operation_, global_[first]);
       const u64 start = mapping.address, to_host = reinterpret_cast<std::uintptr_t>(mapping.host) - start;
       const u64 starts = mapping.size - std::min<u64>(mapping.size, operation_.bytes - 1);
       const u32 inside = lanes & lanes_where([&](u32 lane) { return global_[lane] - start < starts; });

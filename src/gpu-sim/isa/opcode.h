@@ -75,6 +75,7 @@ struct MemoryOperation {
   bool returns = false;     // loads, and DS atomics; other atomics return when glc is set
   u16 pair_stride = 0;      // nonzero if there are two addresses: the unit of their offsets
   AtomicFunction atomic = nullptr;
+  bool crosses_pcie = false;  // an atomic that the bus has too
 };
 
 // One row of the semantics table.

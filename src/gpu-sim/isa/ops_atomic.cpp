@@ -55,7 +55,9 @@ void add_memory(OpcodeTable& table, const std::string& name, const std::string& 
   std::string names = "*_atomic_" + name + "_" + type;
   if (!rdna2_name.empty()) names += " *_atomic_" + rdna2_name + (atomic.bytes == 8 ? "_x2" : "");
   for (const MemoryPrefix& prefix : kMemoryPrefixes) {
-    if (prefix.space != Space::scratch) table.add(names, memory_op(operation_of(atomic, prefix.space)), prefix.name);
+    MemoryOperation operation = operation_of(atomic, prefix.space);
+    operation.crosses_pcie = !type.starts_with('f') && (name == "add" || name == "swap" || name == "cmpswap");
+    if (prefix.space != Space::scratch) table.add(names, memory_op(operation), prefix.name);
   }
 }
 

@@ -10,13 +10,18 @@ void Allocations::allocate(Gpu& gpu, kfd_ioctl_alloc_memory_of_gpu_args& args) {
   if (size == 0 || args.va_addr % kPageSize != 0) refuse(EINVAL);
 
   const std::lock_guard lock(mutex_);
-  Allocation allocation;
+  Allocation allocation{.coherent = has(KFD_IOC_ALLOC_MEM_FLAGS_COHERENT)};
   Storage::SharedPages backing;
   if (has(KFD_IOC_ALLOC_MEM_FLAGS_VRAM)) {
-    // The host cannot see device memory through a small BAR.
-    if (has(KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC)) refuse(EINVAL);
+    const bool for_host = has(KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC);
+    if (for_host && !gpu.bus().host_maps(gpu.target())) refuse(EINVAL);
     if (size > gpu.card().memory_bytes - used_bytes_[&gpu]) refuse(ENOMEM);
-    backing = {storage_.allocate_private(size), Storage::kUnreachableOffset};
+    // A handle for the virtual memory calls has no address.
+    if (for_host && args.va_addr != 0) {
+      backing = {storage_.allocate_in_place(args.va_addr, size), Storage::kInPlaceOffset};
+    } else {
+      backing = {storage_.allocate_private(size), Storage::kUnreachableOffset};
+    }
     used_bytes_[&gpu] += size;
     allocation.home = &gpu;
   } else if (has(KFD_IOC_ALLOC_MEM_FLAGS_USERPTR)) {
@@ -58,8 +63,10 @@ void Allocations::map(std::uint64_t handle, Gpu& gpu) {
   const std::lock_guard lock(mutex_);
   Allocation& allocation = find(handle);
   if (allocation.mapped_to.contains(&gpu)) return;
-  if (!allocation.reachable_from(gpu)) refuse(EINVAL);
-  map_buffer(allocation.mapping, gpu);
+  if (allocation.home != nullptr && !gpu.reaches(*allocation.home)) refuse(EINVAL);
+  // What an APU does to coherent memory is not documented, so it is taken for PCIe.
+  const bool is_apus_own = allocation.home == nullptr && gpu.target().integrated && !allocation.coherent;
+  map_buffer(allocation.mapping, gpu, allocation.home != &gpu && !is_apus_own);
   allocation.mapped_to.insert(&gpu);
 }
 
@@ -81,7 +88,7 @@ int Allocations::export_buffer(std::uint64_t handle) {
   if (!allocation.file) {
     scheduler_.while_paused([&] {
       allocation.file.emplace(allocation.home->id(), allocation.mapping.host, allocation.mapping.size);
-      std::get_deleter<Storage::Release>(allocation.mapping.owner)->replaced = true;
+      if (auto* release = std::get_deleter<Storage::Release>(allocation.mapping.owner)) release->replaced = true;
     });
   }
   return allocation.file->new_descriptor();
@@ -98,7 +105,8 @@ void Allocations::import_buffer(const Gpu& gpu, kfd_ioctl_import_dmabuf_args& ar
                        Allocation{.mapping = mapping, .home = &gpu, .file = std::move(file), .imported = true});
 }
 
-void Allocations::map_buffer(const Mapping& mapping, Gpu& gpu) {
+void Allocations::map_buffer(Mapping mapping, Gpu& gpu, bool across_bus) {
+  if (across_bus) mapping.atomics = gpu.bus().atomics || gpu.target().integrated ? Atomics::of_pcie : Atomics::none;
   if (mapping.address == 0 || !gpu.memory().map(mapping)) refuse(EINVAL);
 }
 
@@ -114,7 +122,8 @@ Storage::SharedPages Allocations::doorbells(const Gpu& gpu) {
 
 const Storage::SharedPages& Allocations::doorbells_locked(const Gpu& gpu) {
   Storage::SharedPages& doorbells = doorbells_[&gpu];
-  if (!doorbells.pages) doorbells = storage_.allocate_shared(kDoorbellBytes);
+  // Linux names the pages in the high half of their offset, and ROCr 5.2 drops the low half.
+  if (!doorbells.pages) doorbells = storage_.allocate_shared(kDoorbellBytes, std::uint64_t{1} << 32);
   return doorbells;
 }
 

@@ -35,7 +35,7 @@ class Allocations {
   void import_buffer(const Gpu& gpu, kfd_ioctl_import_dmabuf_args& args);
 
   // To place an allocation at addresses of its choice, ROCr hands such a file to libdrm, and has that map it.
-  void map_buffer(const Mapping& mapping, Gpu& gpu);
+  void map_buffer(Mapping mapping, Gpu& gpu, bool across_bus);
   void unmap_buffer(const Mapping& mapping, Gpu& gpu);
 
   static constexpr std::uint64_t kDoorbellBytes = 2 * kPageSize;
@@ -48,8 +48,7 @@ class Allocations {
     std::set<Gpu*> mapped_to;
     std::optional<BufferFile> file;  // once it has been exported, or if it was imported
     bool imported = false;
-
-    bool reachable_from(const Gpu& gpu) const { return home == nullptr || home == &gpu; }
+    bool coherent = false;  // GPUs do not cache it, so that the host can use it meanwhile
   };
 
   Allocation& find(std::uint64_t handle);

@@ -52,6 +52,21 @@ QueueException exception_for(const Fault& fault) {
   }
 }
 
+// ROCr 5.2 gives a queue no word for exceptions, and gets these in its inactive signal.
+std::int64_t old_code_for(QueueException exception) {
+  switch (exception) {
+    case QueueException::invalid_dimensions: return 0x2;
+    case QueueException::invalid_group_segment: return 0x4;
+    case QueueException::invalid_code: return 0x8;
+    case QueueException::unsupported_packet: return 0x20;
+    case QueueException::invalid_workgroup_size: return 0x40;
+    case QueueException::unsupported_vendor_packet: return 0x100;
+    case QueueException::aperture_violation: return 0x2000'0000;
+    case QueueException::illegal_instruction: return 0x4000'0000;
+    default: return 0x8000'0000;
+  }
+}
+
 }  // namespace
 
 union AqlQueue::Packet {
@@ -146,6 +161,13 @@ bool AqlQueue::start_dispatch(const hsa_kernel_dispatch_packet_t& packet, Starte
       .private_segment_size = packet.private_segment_size,
   };
   check_dispatch(gpu_.target(), packet, info.kernel_name);
+  const std::uint32_t acquire = packet.header >> HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE & 3;
+  // HIP's runtime asks no less. Caches are not simulated, so a stale argument would not show otherwise.
+  if (acquire < (gpu_.target().family == GpuFamily::rdna4 ? HSA_FENCE_SCOPE_SYSTEM : HSA_FENCE_SCOPE_AGENT)) {
+    throw QueueError{QueueException::unsupported_packet,
+                     cuvee::format("cannot dispatch kernel {}: its acquire fence is too narrow for this GPU's caches",
+                                   info.kernel_name)};
+  }
   const auto& descriptor = gpu_.memory().at<KernelDescriptor>(packet.kernel_object, Access::read);
   std::uint64_t resident = resident_workgroups(gpu_, packet, descriptor);
   if (resident == 0) {
@@ -263,6 +285,8 @@ void AqlQueue::report(const QueueError& error) {
   log::error("simulated {}: {}", gpu_.target().name, error.message);
   try {
     const auto& area = gpu_.memory().at<HsaUserContextSaveAreaHeader>(save_area_address_, Access::read);
+    if (area.ErrorReason == nullptr)
+      return Signal(gpu_, queue_.queue_inactive_signal).store(old_code_for(error.exception));
     auto& reasons = gpu_.memory().at<std::uint64_t>(reinterpret_cast<std::uint64_t>(area.ErrorReason), Access::write);
     shared(reasons).fetch_or(std::uint64_t{1} << (static_cast<int>(error.exception) - 1));
     gpu_.interrupt(area.ErrorEventId);

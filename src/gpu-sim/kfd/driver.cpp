@@ -55,9 +55,9 @@ void for_each_gpu_id(auto& args, const auto& action) {
 
 }  // namespace
 
-Driver::Driver(std::span<const GpuTarget* const> targets, const std::string& stats_path)
-    : process_(getpid()), topology_(topology_files(targets)), stats_(stats_path), allocations_(scheduler_) {
-  for (const GpuTarget* target : targets) gpus_.emplace_back(gpus_.size(), *target, events_);
+Driver::Driver(std::span<const GpuTarget* const> targets, Bus bus, const std::string& stats_path)
+    : process_(getpid()), topology_(topology_files(targets, bus)), stats_(stats_path), allocations_(scheduler_) {
+  for (const GpuTarget* target : targets) gpus_.emplace_back(gpus_.size(), *target, bus, events_);
 }
 
 const std::string* Driver::topology_file(std::string_view path) const {

@@ -23,10 +23,11 @@ namespace cuvee::sim {
 // Linux's compute driver for AMD GPUs, as one process sees it. Thread-safe, and never destroyed once ROCr uses it.
 class Driver {
  public:
-  Driver(std::span<const GpuTarget* const> targets, const std::string& stats_path);
+  Driver(std::span<const GpuTarget* const> targets, Bus bus, const std::string& stats_path);
 
   std::size_t gpu_count() const { return gpus_.size(); }
   Gpu& gpu_at(std::size_t index) { return gpus_[index]; }
+  Gpu& gpu(std::uint32_t id);
   Allocations& allocations() { return allocations_; }
 
   // The text of a file, by its path under kTopologyFolder. Null if there is none.
@@ -37,7 +38,6 @@ class Driver {
 
  private:
   void handle(unsigned long request, void* args);
-  Gpu& gpu(std::uint32_t id);
   void list_apertures(kfd_ioctl_get_process_apertures_new_args& args) const;
   void create_queue(kfd_ioctl_create_queue_args& args);
   void destroy_queue(std::uint32_t id);

@@ -6,8 +6,13 @@
 
 namespace cuvee::sim {
 
-Gpu::Gpu(std::size_t index, const GpuTarget& target, Events& events)
-    : id_(gpu_id_of(index)), target_(target), card_(card_for(target)), events_(events), interpreter_(target, memory_) {}
+Gpu::Gpu(std::size_t index, const GpuTarget& target, Bus bus, Events& events)
+    : id_(gpu_id_of(index)),
+      target_(target),
+      card_(card_for(target)),
+      bus_(bus),
+      events_(events),
+      interpreter_(target, memory_) {}
 
 void Gpu::report_page_fault(const PageFault& fault, std::string_view message) {
   if (halted_.exchange(true)) return;

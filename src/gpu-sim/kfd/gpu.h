@@ -14,11 +14,16 @@ namespace cuvee::sim {
 // What the queues of one simulated GPU share.
 class Gpu {
  public:
-  Gpu(std::size_t index, const GpuTarget& target, Events& events);
+  Gpu(std::size_t index, const GpuTarget& target, Bus bus, Events& events);
 
   std::uint32_t id() const { return id_; }
   const GpuTarget& target() const { return target_; }
   const Card& card() const { return card_; }
+  Bus bus() const { return bus_; }
+  // Whether it can map the memory of `owner`.
+  bool reaches(const Gpu& owner) const {
+    return &owner == this || (!target_.integrated && bus_.peers_map(owner.target_));
+  }
   PageTable& memory() { return memory_; }
   Interpreter& interpreter() { return interpreter_; }
 
@@ -36,6 +41,7 @@ class Gpu {
   std::uint32_t id_;
   const GpuTarget& target_;
   const Card& card_;
+  Bus bus_;
   Events& events_;
   PageTable memory_;
   Interpreter interpreter_;

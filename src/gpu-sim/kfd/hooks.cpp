@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -46,6 +47,10 @@ int control_file(int file, unsigned long request, void* args) {
   if (file != kfd_file) return ioctl(file, request, args);
   const int error = driver->ioctl(request, args);
   return error == 0 ? 0 : fail_with(error);
+}
+
+void* map_file(void* address, std::size_t size, int protection, int flags, int file, off_t offset) {
+  return offset == Storage::kInPlaceOffset ? address : mmap(address, size, protection, flags, file, offset);
 }
 
 FILE* open_stream(const char* path, const char* mode) {
@@ -108,7 +113,8 @@ void install_hooks(void* rocr, Driver& simulated_driver) {
       redirect("open", open_file),       redirect("open64", open_file),      redirect("ioctl", control_file),
       redirect("fopen", open_stream),    redirect("fopen64", open_stream),   redirect("opendir", open_folder),
       redirect("readdir", read_folder),  redirect("readdir64", read_folder), redirect("closedir", close_folder),
-      redirect("getenv", read_variable), redirect("dlsym", find_symbol),
+      redirect("getenv", read_variable), redirect("dlsym", find_symbol),     redirect("mmap", map_file),
+      redirect("mmap64", map_file),
   };
   if (rocr == nullptr || dlsym(rocr, "hsa_init") == nullptr) {
     fail(ErrorKind::invalid_argument, "the library that the simulator was given is not ROCr");

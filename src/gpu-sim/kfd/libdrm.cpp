@@ -23,6 +23,7 @@ struct Device {
 struct Buffer {
   Gpu& gpu;
   Mapping memory;
+  bool is_peers;
 };
 
 struct State {
@@ -64,6 +65,7 @@ int describe_device(Device* device, amdgpu_gpu_info* info) {
   *info = {};
   info->asic_id = device->gpu->card().device_id;
   info->family_id = device->gpu->card().family_id;
+  info->ids_flags = device->gpu->target().integrated ? AMDGPU_IDS_FLAGS_FUSION : 0;
   info->gpu_counter_freq = kRealtimeClockHz / 1000;
   return 0;
 }
@@ -72,9 +74,11 @@ int import_buffer(Device* device, amdgpu_bo_handle_type type, std::uint32_t file
   return negative_errno_of([&] {
     if (type != amdgpu_bo_handle_type_dma_buf_fd) refuse(EINVAL);
     const BufferFile source(static_cast<int>(file));
-    if (source.gpu_id() != device->gpu->id()) refuse(EINVAL);
+    const Gpu& owner = state->driver.gpu(source.gpu_id());
+    if (!device->gpu->reaches(owner)) refuse(EINVAL);
     const Pages pages = source.map();
-    auto* buffer = new Buffer{*device->gpu, {.size = source.size(), .host = pages.get(), .owner = pages}};
+    auto* buffer =
+        new Buffer{*device->gpu, {.size = source.size(), .host = pages.get(), .owner = pages}, &owner != device->gpu};
     *result = {reinterpret_cast<amdgpu_bo_handle>(buffer), buffer->memory.size};
   });
 }
@@ -103,13 +107,13 @@ int map_or_unmap(Buffer* buffer, std::uint64_t offset, std::uint64_t size, std::
     } else if (operation != AMDGPU_VA_OP_MAP) {
       refuse(EINVAL);
     } else if (accessible) {
-      state->driver.allocations().map_buffer(mapping, buffer->gpu);
+      state->driver.allocations().map_buffer(mapping, buffer->gpu, buffer->is_peers);
     }
   });
 }
 
-// ROCr asks every buffer for a name, and with that for the offset at which the host would map it. Through a small BAR
-// the host reaches none of them, so one name and one offset serve for all.
+// ROCr asks every buffer for a name, and with that for the offset at which the host would map it. Nothing here maps
+// them to the host, so one name and one offset serve for all.
 int name_buffer(Buffer*, amdgpu_bo_handle_type type, std::uint32_t* name) {
   *name = 1;
   return type == amdgpu_bo_handle_type_kms ? 0 : -EINVAL;

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
 #include <cstdlib>
 
@@ -51,8 +50,7 @@ Storage::~Storage() {
 
 int Storage::open_device() const { return fcntl(device_file_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1); }
 
-Storage::SharedPages Storage::allocate_shared(std::uint64_t size) {
-  const std::uint64_t alignment = std::has_single_bit(size) ? size : kPageSize;
+Storage::SharedPages Storage::allocate_shared(std::uint64_t size, std::uint64_t alignment) {
   const std::uint64_t offset = (device_file_size_ + alignment - 1) & ~(alignment - 1);
   if (ftruncate(device_file_, offset + size) != 0) refuse(ENOMEM);
   device_file_size_ = offset + size;
@@ -71,12 +69,22 @@ Pages Storage::allocate_private(std::uint64_t size) {
     return Pages(static_cast<std::byte*>(bytes), Release{size});
   }
   Pages pages(map_pages(nullptr, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), Release{size});
+  map_junk(pages.get(), size);
+  return pages;
+}
+
+Pages Storage::allocate_in_place(std::uint64_t address, std::uint64_t size) {
+  Pages pages(Pages(), reinterpret_cast<std::byte*>(address));
+  map_junk(pages.get(), size);
+  return pages;
+}
+
+void Storage::map_junk(std::byte* pages, std::uint64_t size) {
   for (std::uint64_t offset = 0; offset < size; offset += kTileSize) {
-    map_pages(pages.get() + offset, std::min(kTileSize, size - offset), MAP_PRIVATE | MAP_FIXED, junk_tile(), 0);
+    map_pages(pages + offset, std::min(kTileSize, size - offset), MAP_PRIVATE | MAP_FIXED, junk_tile(), 0);
   }
   // A child has no GPU, and would make every later write copy its page again.
-  madvise(pages.get(), size, MADV_DONTFORK);
-  return pages;
+  madvise(pages, size, MADV_DONTFORK);
 }
 
 void Storage::Release::operator()(std::byte* pages) const {

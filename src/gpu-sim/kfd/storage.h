@@ -29,11 +29,14 @@ class Storage {
     std::uint64_t file_offset;
   };
 
-  // Zeroed pages that ROCr can map too. The offset is a multiple of the size, if that is a power of two.
-  SharedPages allocate_shared(std::uint64_t size);
+  // Zeroed pages that ROCr can map too. The offset is a multiple of `alignment`, a power of two.
+  SharedPages allocate_shared(std::uint64_t size, std::uint64_t alignment = kPageSize);
 
   // Pages of kFreshMemoryWord, which take no time or memory until they are written.
   Pages allocate_private(std::uint64_t size);
+
+  // The same at an address that ROCr has reserved, for device memory that the host sees. ROCr takes the pages away.
+  Pages allocate_in_place(std::uint64_t address, std::uint64_t size);
 
   // The deleter of private pages.
   struct Release {
@@ -45,9 +48,12 @@ class Storage {
 
   // An offset at which the file has no bytes: ROCr may map it, but the host cannot touch it.
   static constexpr std::uint64_t kUnreachableOffset = std::uint64_t{1} << 60;
+  // The offset of pages that are in place already. Mapping it does nothing.
+  static constexpr std::uint64_t kInPlaceOffset = std::uint64_t{1} << 61;
 
  private:
   int junk_tile();
+  void map_junk(std::byte* pages, std::uint64_t size);
 
   int device_file_;
   std::uint64_t device_file_size_ = kPageSize;  // ROCr takes an offset of 0 for "none"

@@ -39,6 +39,8 @@ constexpr Card kCards[] = {
      1600, 8176 * kMiB, 2048, 1000, {16, 4096, 0}, 151, 44},
     {"gfx1012", "AMD Radeon RX 5500 XT (simulated)", 0x7340, 143, 1, 2, 22,
      1845, 8176 * kMiB, 128, 875, {16, 2048, 0}, 123, 41},
+    {"gfx1013", "AMD BC-250 (simulated)", 0x13fe, 143, 2, 2, 24,
+     2000, 512 * kMiB, 256, 875, {16, 2048, 0}, 144, 52},
     {"gfx1030", "AMD Radeon RX 6900 XT (simulated)", 0x73bf, 143, 4, 2, 80,
      2250, 16368 * kMiB, 256, 1000, {16, 4096, 131072}, 118, 83},
     {"gfx1031", "AMD Radeon RX 6700 XT (simulated)", 0x73df, 143, 2, 2, 40,
@@ -87,34 +89,45 @@ std::string properties(std::initializer_list<std::pair<std::string_view, std::ui
   return text;
 }
 
-std::string pcie_link(std::size_t from, std::size_t to) {
+std::string pcie_link(std::size_t from, std::size_t to, bool atomics) {
+  constexpr std::uint32_t kFlagsAreValid = 1, kNoAtomics = 4 | 8;
   return properties({{"type", HSA_IOLINKTYPE_PCIEXPRESS},
                      {"node_from", from},
                      {"node_to", to},
                      {"weight", 20},
                      {"min_bandwidth", 312},
                      {"max_bandwidth", 32000},
-                     {"flags", 1}});
+                     {"flags", kFlagsAreValid | (atomics ? 0 : kNoAtomics)}});
 }
 
-void add_cpu(Files& files, std::size_t gpu_count) {
+// Linux lists a link to a GPU only where its memory can be mapped that way. Returns their number.
+std::size_t add_links(Files& files, std::size_t from, std::span<const GpuTarget* const> targets, Bus bus) {
+  std::size_t count = 0;
+  for (std::size_t to = 1; to <= targets.size(); ++to) {
+    const GpuTarget& target = *targets[to - 1];
+    if (from == 0 ? !bus.host_maps(target) : to == from || !bus.peers_map(target) || targets[from - 1]->integrated)
+      continue;
+    const char* folder = from == 0 ? "io_links" : "p2p_links";
+    files[cuvee::format("nodes/{}/{}/{}/properties", from, folder, count++)] = pcie_link(from, to, bus.atomics);
+  }
+  return count;
+}
+
+void add_cpu(Files& files, std::size_t links) {
   files["nodes/0/gpu_id"] = "0\n";
   // With a cache listed here, ROCr does not go looking through the host's own folders.
   files["nodes/0/properties"] = properties({{"cpu_cores_count", sysconf(_SC_NPROCESSORS_ONLN)},
                                             {"mem_banks_count", 1},
                                             {"caches_count", 1},
-                                            {"io_links_count", gpu_count},
+                                            {"io_links_count", links},
                                             {"p2p_links_count", 0}});
   files["nodes/0/mem_banks/0/properties"] = properties(
       {{"heap_type", HSA_HEAPTYPE_SYSTEM}, {"size_in_bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)}});
   files["nodes/0/caches/0/properties"] =
       properties({{"level", 1}, {"size", 32}, {"cache_line_size", 64}, {"type", kDataCache | kCpuCache}});
-  for (std::size_t index = 0; index < gpu_count; ++index) {
-    files[cuvee::format("nodes/0/io_links/{}/properties", index)] = pcie_link(0, index + 1);
-  }
 }
 
-void add_gpu(Files& files, std::size_t index, const GpuTarget& target) {
+void add_gpu(Files& files, std::size_t index, const GpuTarget& target, Bus bus, std::size_t peers) {
   const Card& card = card_for(target);
   const std::string node = cuvee::format("nodes/{}/", index + 1);
   const std::uint32_t first_simd = 0x80001000 + index * 0x1000;
@@ -130,7 +143,7 @@ void add_gpu(Files& files, std::size_t index, const GpuTarget& target) {
       {"mem_banks_count", 1},
       {"caches_count", cache_levels},
       {"io_links_count", 1},
-      {"p2p_links_count", 0},
+      {"p2p_links_count", peers},
       {"simd_id_base", first_simd},
       {"max_waves_per_simd", target.max_waves_per_simd},
       {"lds_size_in_kb", target.lds_bytes / 1024},
@@ -157,7 +170,8 @@ void add_gpu(Files& files, std::size_t index, const GpuTarget& target) {
       {"unique_id", std::uint64_t{card.device_id} << 48 | gpu_id_of(index)},
       {"num_xcc", 1},
   });
-  files[node + "mem_banks/0/properties"] = properties({{"heap_type", HSA_HEAPTYPE_FRAME_BUFFER_PRIVATE},
+  const auto heap = bus.host_maps(target) ? HSA_HEAPTYPE_FRAME_BUFFER_PUBLIC : HSA_HEAPTYPE_FRAME_BUFFER_PRIVATE;
+  files[node + "mem_banks/0/properties"] = properties({{"heap_type", heap},
                                                        {"size_in_bytes", card.memory_bytes},
                                                        {"width", card.memory_bus_bits},
                                                        {"mem_clk_max", card.memory_clock_mhz}});
@@ -168,7 +182,7 @@ void add_gpu(Files& files, std::size_t index, const GpuTarget& target) {
                                                                               {"cache_line_size", 128},
                                                                               {"type", kDataCache | kGpuCache}});
   }
-  files[node + "io_links/0/properties"] = pcie_link(index + 1, 0);
+  files[node + "io_links/0/properties"] = pcie_link(index + 1, 0, bus.atomics);
 }
 
 }  // namespace
@@ -179,12 +193,28 @@ const Card& card_for(const GpuTarget& target) {
   return *card;
 }
 
-Files topology_files(std::span<const GpuTarget* const> targets) {
+Bus Bus::named(std::span<const std::string> words) {
+  Bus bus;
+  for (const std::string& word : words) {
+    if (word == "large-bar") {
+      bus.large_bar = true;
+    } else if (word == "no-atomics") {
+      bus.atomics = false;
+    } else {
+      fail(ErrorKind::invalid_argument, "CUVEE_SIM_BUS takes large-bar and no-atomics, not '{}'", word);
+    }
+  }
+  return bus;
+}
+
+Files topology_files(std::span<const GpuTarget* const> targets, Bus bus) {
   Files files;
   files["generation_id"] = "1\n";
   files["system_properties"] = properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}});
-  add_cpu(files, targets.size());
-  for (std::size_t index = 0; index < targets.size(); ++index) add_gpu(files, index, *targets[index]);
+  add_cpu(files, add_links(files, 0, targets, bus));
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    add_gpu(files, index, *targets[index], bus, add_links(files, index + 1, targets, bus));
+  }
   return files;
 }
 

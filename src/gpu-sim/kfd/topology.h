@@ -26,6 +26,18 @@ struct Card {
 // Throws an Error if the target has no card.
 const Card& card_for(const GpuTarget& target);
 
+// How the GPUs are plugged in. The defaults ask most of a runtime, but for the atomics.
+struct Bus {
+  bool large_bar = false;  // the host and the other GPUs can map a card's memory
+  bool atomics = true;
+
+  // From the words of CUVEE_SIM_BUS. Throws an Error for one that it does not know.
+  static Bus named(std::span<const std::string> words);
+
+  bool host_maps(const GpuTarget& target) const { return large_bar || target.integrated; }
+  bool peers_map(const GpuTarget& target) const { return large_bar && !target.integrated; }
+};
+
 // GPUs are numbered from 0 in the order of CUVEE_SIM. The kernel driver knows each by these two other numbers.
 constexpr std::uint32_t gpu_id_of(std::size_t index) { return 0x4100 + index; }
 constexpr std::uint32_t render_minor_of(std::size_t index) { return 128 + index; }
@@ -33,7 +45,7 @@ constexpr std::uint32_t render_minor_of(std::size_t index) { return 128 + index;
 inline constexpr std::string_view kTopologyFolder = "/sys/devices/virtual/kfd/kfd/topology/";
 
 // The text of each file under kTopologyFolder, by relative path. Node 0 is the CPU, and the GPUs follow.
-// Every GPU has a small BAR, no shared virtual memory and no link to another GPU: the cases that ask most of a runtime.
-std::map<std::string, std::string, std::less<>> topology_files(std::span<const GpuTarget* const> targets);
+// No GPU has shared virtual memory, so locked host memory has a second address.
+std::map<std::string, std::string, std::less<>> topology_files(std::span<const GpuTarget* const> targets, Bus bus);
 
 }  // namespace cuvee::sim

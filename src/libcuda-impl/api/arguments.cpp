@@ -39,7 +39,7 @@ void require_own_access(const Device& owner, std::span<const CUmemAccessDesc> ac
     if (&device_for(access.location) == &owner) {
       require(access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE, CUDA_ERROR_INVALID_DEVICE);
     } else if (access.flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) {
-      fail(ErrorKind::unsupported, "cuvee cannot share the memory of a pool or a graph with another GPU.");
+      fail(ErrorKind::unsupported, "cuvee cannot share the memory of a graph with another GPU.");
     }
   }
 }

@@ -61,7 +61,7 @@ std::shared_ptr<Function> function_from(CUfunction handle, Context* context = nu
 // For memory of a pool, a graph or cuMemCreate, which must be plain device memory.
 const Device& device_for(const CUmemLocation& location, CUmemAllocationType type = CU_MEM_ALLOCATION_TYPE_PINNED);
 
-// A pool's or a graph's memory is for its own device alone.
+// A graph's memory is for its own device alone.
 void require_own_access(const Device& owner, std::span<const CUmemAccessDesc> accesses);
 
 }  // namespace cuvee::api

@@ -3,6 +3,7 @@
 #include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/graph_resources.h"
 #include "libcuda-impl/core/memory_pool.h"
+#include "support/error.h"
 
 namespace cuvee::api {
 namespace {
@@ -100,13 +101,29 @@ void cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, voi
       attribute, is_policy(attribute) ? deref(static_cast<int*>(value)) : deref(static_cast<cuuint64_t*>(value)));
 }
 
-void cuMemPoolGetAccess(CUmemAccess_flags* access, CUmemoryPool pool, CUmemLocation* location) {
-  const bool is_owner = &MemoryPool::get(pool)->device() == &device_for(deref(location));
-  out(access) = is_owner ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE;
+void cuMemPoolGetAccess(CUmemAccess_flags* access, CUmemoryPool handle, CUmemLocation* location) {
+  const auto pool = MemoryPool::get(handle);
+  const Device& user = device_for(deref(location));
+  const bool allowed = &user == &pool->device() || address_space().has_peer_access(*pool, user);
+  out(access) = allowed ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE;
 }
 
-void cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc* accesses, size_t count) {
-  require_own_access(MemoryPool::get(pool)->device(), array(accesses, count));
+void cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc* accesses, size_t count) {
+  const auto pool = MemoryPool::get(handle);
+  for (const CUmemAccessDesc& access : array(accesses, count)) {
+    const Device& user = device_for(access.location);
+    const bool allowed = access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    if (&user == &pool->device()) {
+      require(allowed, CUDA_ERROR_INVALID_DEVICE);
+      continue;
+    }
+    require(allowed || access.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE);
+    require(!allowed || user.gpu().can_access(pool->device().gpu()), CUDA_ERROR_INVALID_DEVICE);
+    if (allowed && pool->is_imported()) {
+      fail(ErrorKind::unsupported, "cuvee cannot share an imported pool with another GPU.");
+    }
+    address_space().set_peer_access(*pool, user, allowed);
+  }
 }
 
 void cuMemGetDefaultMemPool(CUmemoryPool* pool, CUmemLocation* location, CUmemAllocationType type) {

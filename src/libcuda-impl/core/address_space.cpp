@@ -15,6 +15,13 @@ namespace {
 
 std::uint64_t host_address(const Allocation& allocation) { return reinterpret_cast<std::uint64_t>(allocation.host); }
 
+std::uint64_t bit_of(const Device& device) { return device.ordinal() < 64 ? std::uint64_t{1} << device.ordinal() : 0; }
+
+std::uint64_t lenders_peers(const Allocation& allocation) {
+  const std::shared_ptr<Lender> lender = allocation.lender.lock();
+  return lender ? lender->peers.load() : 0;
+}
+
 hsa::Buffer device_buffer(const Device& device, std::size_t size) {
   try {
     return hsa::Buffer::on_device(device.gpu(), size);
@@ -29,6 +36,7 @@ hsa::Buffer device_buffer(const Device& device, std::size_t size) {
 AllocationPtr AddressSpace::allocate(const std::shared_ptr<Context>& context, MemoryKind kind, std::size_t size,
                                      unsigned flags) {
   require(size < kAddressSpaceSize, CUDA_ERROR_OUT_OF_MEMORY);
+  if (kind != MemoryKind::device) context->device().warn_unless_host_atomics();
   auto allocation = std::make_shared<Allocation>();
   allocation->buffer = std::make_shared<hsa::Buffer>(kind == MemoryKind::device ? device_buffer(context->device(), size)
                                                                                 : hsa::Buffer::on_host(size));
@@ -47,6 +55,7 @@ void AddressSpace::register_host(const std::shared_ptr<Context>& context, void* 
                                  unsigned flags) {
   const auto start = reinterpret_cast<std::uint64_t>(host);
   require(start + size > start);
+  context->device().warn_unless_host_atomics();
   const std::lock_guard lock(mutex_);
   if (const auto after = by_start_.lower_bound(start + size); after != by_start_.begin()) {
     const auto& [other_start, other] = *std::prev(after);
@@ -80,7 +89,7 @@ void AddressSpace::free(const AllocationPtr& allocation) {
 
 void AddressSpace::add(const AllocationPtr& allocation) {
   const std::lock_guard lock(mutex_);
-  if (!peerings_.empty()) map_to_peers(*allocation);
+  if (!peerings_.empty() || lenders_peers(*allocation) != 0) map_to_peers(*allocation);
   insert(allocation);
 }
 
@@ -161,8 +170,22 @@ void AddressSpace::disable_peer(const Context& user, const Context& owner) {
   require(peerings_.erase({&user, &owner}) != 0, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
 }
 
+void AddressSpace::set_peer_access(Lender& lender, const Device& user, bool allowed) {
+  require(bit_of(user) != 0, CUDA_ERROR_INVALID_DEVICE);
+  const std::lock_guard lock(mutex_);
+  lender.peers = allowed ? lender.peers | bit_of(user) : lender.peers & ~bit_of(user);
+  for (const auto& [start, allocation] : by_start_) {
+    if (allocation->lender.lock().get() == &lender) map_to_peers(*allocation);
+  }
+}
+
+bool AddressSpace::has_peer_access(const Lender& lender, const Device& user) const {
+  return (lender.peers & bit_of(user)) != 0;
+}
+
 bool AddressSpace::can_reach(const Device& user, const Allocation& allocation) const {
   if (allocation.kind != MemoryKind::device || allocation.device == &user) return true;
+  if (allocation.buffer && (lenders_peers(allocation) & bit_of(user)) != 0) return true;
   const std::shared_lock lock(mutex_);
   return allocation.buffer && std::ranges::any_of(peerings_, [&](const Peering& pair) {
            return &pair.user->device() == &user && &pair.owner->device() == allocation.device;
@@ -174,6 +197,9 @@ void AddressSpace::map_to_peers(const Allocation& allocation) const {
   std::set<const Device*> users{allocation.device};
   for (const Peering& pair : peerings_) {
     if (&pair.owner->device() == allocation.device) users.insert(&pair.user->device());
+  }
+  for (const auto& device : devices()) {
+    if ((lenders_peers(allocation) & bit_of(*device)) != 0) users.insert(device.get());
   }
   std::vector<hsa_agent_t> agents;
   agents.reserve(users.size());

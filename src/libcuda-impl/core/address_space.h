@@ -42,6 +42,9 @@ class Lender {
   virtual ~Lender() = default;
   // The memory is idle from this point in `stream` on, or from now if that is null.
   virtual void take_back(const AllocationPtr& allocation, Stream* stream) = 0;
+
+  // The other devices that may use what it lends, as a bit for each ordinal.
+  std::atomic<std::uint64_t> peers{0};
 };
 
 struct Allocation {
@@ -103,6 +106,8 @@ class AddressSpace {
   // Lets the kernels of one context use the device memory of another.
   void enable_peer(const Context& user, const Context& owner);
   void disable_peer(const Context& user, const Context& owner);
+  void set_peer_access(Lender& lender, const Device& user, bool allowed);
+  bool has_peer_access(const Lender& lender, const Device& user) const;
   bool can_reach(const Device& user, const Allocation& allocation) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "libcuda-impl/core/device.h"
 
 #include "libcuda-impl/core/context.h"
+#include "support/log.h"
 
 namespace cuvee::driver {
 namespace {
@@ -18,6 +19,16 @@ Device::Device(CUdevice ordinal, const hsa::Gpu& gpu)
       gpu_(gpu),
       multiprocessor_(describe_multiprocessor(gpu)),
       primary_handle_(Context::create(*this, 0)->publish()) {}
+
+void Device::warn_unless_host_atomics() const {
+  std::call_once(warned_of_atomics_, [&] {
+    if (gpu_.has_host_atomics()) return;
+    log::warn(
+        "the slot of the {} has no PCIe atomics, so in kernels printf, assert and atomics on managed or pinned memory "
+        "will not work. A slot that is wired to the CPU usually has them.",
+        gpu_.name);
+  });
+}
 
 std::shared_ptr<Context> Device::primary() const { return Context::get(primary_handle_); }
 

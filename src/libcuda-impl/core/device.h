@@ -37,6 +37,9 @@ class Device {
   const Multiprocessor& multiprocessor() const { return multiprocessor_; }
   int attribute(CUdevice_attribute attribute) const;
 
+  // For when kernels are about to get host memory that they may well use atomics on. Says so once if the bus has none.
+  void warn_unless_host_atomics() const;
+
   // The primary context's handle never changes, and can be made current before it is retained. A reset puts a new
   // context behind it.
   CUcontext primary_handle() const { return primary_handle_; }
@@ -52,6 +55,7 @@ class Device {
   const hsa::Gpu& gpu_;
   Multiprocessor multiprocessor_;
   CUcontext primary_handle_;
+  mutable std::once_flag warned_of_atomics_;
   std::mutex mutex_;
   std::uint64_t primary_users_ = 0;
 };

@@ -59,6 +59,11 @@ int image_limit(CUdevice_attribute attribute) {
   }
 }
 
+// It can come only from the GPU's own pool. Where that is small, programs do better with their other allocator.
+bool offers_virtual_memory(const hsa::Gpu& gpu) {
+  return hsa::has_virtual_memory() && (!gpu.unified || gpu.unified->pool_size >= gpu.memory_size / 2);
+}
+
 }  // namespace
 
 int Device::attribute(CUdevice_attribute attribute) const {
@@ -107,7 +112,7 @@ int Device::attribute(CUdevice_attribute attribute) const {
     case CU_DEVICE_ATTRIBUTE_NUMA_ID: return -1;
     case CU_DEVICE_ATTRIBUTE_DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
-    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: return hsa::has_virtual_memory() ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: return offers_virtual_memory(gpu_) ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED: return hsa::has_dma_buf() ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES:
       return hsa::has_dma_buf() ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE;

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <numeric>
 #include <optional>
+#include <tuple>
 
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/device.h"
@@ -71,6 +72,18 @@ void on_memory_fault(std::uint64_t address, bool read_only) {
   for (const auto& context : contexts) context->set_failed(CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
+// Most programs take device 0, which on a laptop should not be the APU.
+std::vector<const hsa::Gpu*> in_cudas_order(const std::vector<hsa::Gpu>& gpus) {
+  std::vector<const hsa::Gpu*> ordered;
+  ordered.reserve(gpus.size());
+  for (const hsa::Gpu& gpu : gpus) ordered.push_back(&gpu);
+  std::ranges::stable_sort(ordered, {}, [](const hsa::Gpu* gpu) {
+    return std::tuple(gpu->integrated && !settings().devices_in_bus_order, gpu->pci_domain, gpu->pci_bus,
+                      gpu->pci_device);
+  });
+  return ordered;
+}
+
 CUresult start() {
   try {
     hsa::system();
@@ -78,20 +91,20 @@ CUresult start() {
     log::error("{}", hsa::explain_failed_start(error.what()));
     return CUDA_ERROR_NO_DEVICE;
   }
-  const std::vector<hsa::Gpu>& gpus = hsa::system().gpus;
+  const std::vector<const hsa::Gpu*> gpus = in_cudas_order(hsa::system().gpus);
   std::vector<std::size_t> visible(gpus.size());
   std::iota(visible.begin(), visible.end(), 0);
   if (settings().visible_devices) {
     std::vector<CUuuid> uuids;
     uuids.reserve(gpus.size());
-    for (const hsa::Gpu& gpu : gpus) uuids.push_back(std::bit_cast<CUuuid>(gpu.uuid));
+    for (const hsa::Gpu* gpu : gpus) uuids.push_back(std::bit_cast<CUuuid>(gpu->uuid));
     visible = select_visible(*settings().visible_devices, uuids);
   }
   if (visible.empty()) return CUDA_ERROR_NO_DEVICE;
 
   hsa::on_memory_fault(on_memory_fault);
   for (const std::size_t index : visible) {
-    state().devices.push_back(std::make_unique<Device>(static_cast<int>(state().devices.size()), gpus[index]));
+    state().devices.push_back(std::make_unique<Device>(static_cast<int>(state().devices.size()), *gpus[index]));
   }
   // Registered after ROCr's static destructors, so it runs before them.
   std::atexit([] { detail::process_status = CUDA_ERROR_DEINITIALIZED; });

@@ -119,8 +119,8 @@ KernelCode& Function::all_resident(KernelCode& code, LaunchFacts facts, const La
   const std::uint64_t each = (blocks + multiprocessor.count - 1) / multiprocessor.count;
   require(each <= resident_blocks(*this, threads, shape.dynamic_shared), CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
   const auto fits = [&](const KernelCode& variant) {
-    return each <=
-           resident_blocks(*device.gpu().target, multiprocessor, variant.layout(), threads, shape.dynamic_shared);
+    return each <= resident_blocks(*device.gpu().target, multiprocessor, variant.layout(), threads,
+                                   shape.dynamic_shared, dynamic_stack(variant.layout(), module_->context()));
   };
   if (fits(code)) return code;
   facts.resident_waves =

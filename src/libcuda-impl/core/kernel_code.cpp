@@ -35,6 +35,13 @@ bool is_always_zero(ArgumentKind kind) {
 
 }  // namespace
 
+std::uint32_t dynamic_stack(const KernelLayout& kernel, const Context& context) {
+  if (!kernel.uses_dynamic_stack) return 0;
+  const std::uint32_t most = kMaxScratchPerWave / kernel.wave_size;
+  return std::min<std::uint64_t>(align_up(context.limit(CU_LIMIT_STACK_SIZE) * kStackFactor, 16),
+                                 most - std::min(kernel.private_segment_size, most));
+}
+
 KernelCode::KernelCode(Module& module, jit::CompiledKernel compiled) : module_(module), compiled_(std::move(compiled)) {
   for (const KernelArgument& argument : layout().arguments) {
     const std::size_t end = std::size_t{argument.offset} + argument.size;
@@ -141,12 +148,6 @@ std::uint64_t KernelCode::hidden_value(ArgumentKind kind, const hsa::Queue& queu
   }
 }
 
-std::uint32_t KernelCode::private_segment_size() const {
-  if (!layout().uses_dynamic_stack) return layout().private_segment_size;
-  const std::size_t stack = align_up(module_.context().limit(CU_LIMIT_STACK_SIZE) * kStackFactor, 16);
-  return std::min<std::size_t>(layout().private_segment_size + stack, kMaxScratchPerWave / layout().wave_size);
-}
-
 hsa::Dispatch KernelCode::write_arguments(hsa::Queue& queue, const LaunchShape& shape,
                                           const Parameters& parameters) const {
   std::byte* arguments = queue.allocate_kernargs(layout().kernarg_size, layout().kernarg_alignment);
@@ -160,7 +161,7 @@ hsa::Dispatch KernelCode::write_arguments(hsa::Queue& queue, const LaunchShape& 
       .kernel_object = kernel_object_,
       .kernargs = arguments,
       .group_segment_size = layout().group_segment_size + shape.dynamic_shared,
-      .private_segment_size = private_segment_size(),
+      .private_segment_size = layout().private_segment_size + dynamic_stack(layout(), module_.context()),
   };
   for (int i = 0; i < 3; ++i) {
     dispatch.grid[i] = shape.grid[i] * shape.block[i];

@@ -12,7 +12,11 @@
 
 namespace cuvee::driver {
 
+class Context;
 class Module;
+
+// The scratch that each thread gets beyond the kernel's own, for recursion and alloca.
+std::uint32_t dynamic_stack(const KernelLayout& kernel, const Context& context);
 
 // A function's machine code for one set of launch facts. It goes to the GPU only when it is about to run.
 class KernelCode {
@@ -47,7 +51,6 @@ class KernelCode {
   void connect_services();
   void write_parameters(std::byte* out, const Parameters& parameters) const;
   std::uint64_t hidden_value(ArgumentKind kind, const hsa::Queue& queue, const LaunchShape& shape) const;
-  std::uint32_t private_segment_size() const;
 
   Module& module_;
   jit::CompiledKernel compiled_;

@@ -22,6 +22,7 @@ void write(std::FILE* file, const std::string& text) {
 std::uint64_t KernelServices::message_ring() {
   const std::lock_guard lock(ring_mutex_);
   if (ring_ == nullptr) {
+    context_.device().warn_unless_host_atomics();
     ring_memory_ = hsa::Buffer::on_host(abi::message_ring_size(context_.limit(CU_LIMIT_PRINTF_FIFO_SIZE)));
     ring_ = &abi::make_message_ring({ring_memory_.data(), ring_memory_.size()});
   }

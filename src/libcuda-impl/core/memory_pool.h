@@ -28,6 +28,7 @@ class MemoryPool : public Handled<MemoryPool, CUmemoryPool, CUDA_ERROR_INVALID_V
   void destroy();
 
   const Device& device() const { return device_; }
+  bool is_imported() const { return imported_; }
 
   std::uint64_t allocate(Stream& stream, std::size_t size);
   void take_back(const AllocationPtr& allocation, Stream* stream) override;

@@ -191,6 +191,7 @@ void Module::allocate_variables() {
   for (std::size_t i = 0; i < variables.size(); ++i) {
     const jit::VariableDescription& variable = variables[i];
     if (variable.managed) {
+      context_->device().warn_unless_host_atomics();
       if (relocates_managed) relocate(variable, reinterpret_cast<std::byte*>(addresses_[i]));
     } else if (!is_large_and_blank(variable)) {
       std::byte* bytes = image.data() + (addresses_[i] - base);

@@ -31,15 +31,28 @@ BlockChoice best_of(std::uint32_t most, const std::function<std::uint32_t(std::u
   return best;
 }
 
+// ROCr gives each compute unit scratch for so many waves, and fewer if that would not fit the aperture.
+constexpr std::uint32_t kScratchWavesPerUnit = 32;
+constexpr std::uint64_t kScratchAperture = std::uint64_t{4} << 30;
+
+std::uint32_t waves_with_scratch(const GpuTarget& target, const Multiprocessor& multiprocessor,
+                                 std::uint64_t bytes_per_wave) {
+  const std::uint64_t fitting = kScratchAperture / align_up(bytes_per_wave, 1024) / multiprocessor.count;
+  return std::min<std::uint64_t>(fitting, std::uint64_t{kScratchWavesPerUnit} * target.units_per_processor());
+}
+
 }  // namespace
 
 std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& multiprocessor, const KernelLayout& kernel,
-                              std::uint32_t block_threads, std::size_t dynamic_shared) {
+                              std::uint32_t block_threads, std::size_t dynamic_shared, std::size_t stack) {
   const std::uint32_t waves_per_simd = target.waves_per_simd(kernel.wave_size, kernel.vgprs, kernel.sgprs);
   const std::uint32_t waves_per_block = waves_in_block(kernel, block_threads);
   std::uint32_t blocks = std::min(multiprocessor.max_blocks, waves_per_simd * multiprocessor.simds / waves_per_block);
   if (const std::size_t lds = align_up(kernel.group_segment_size + dynamic_shared, kLdsGranule); lds != 0) {
     blocks = std::min<std::size_t>(blocks, multiprocessor.lds_size / lds);
+  }
+  if (const std::uint64_t scratch = kernel.private_segment_size + stack; scratch != 0) {
+    blocks = std::min(blocks, waves_with_scratch(target, multiprocessor, scratch * kernel.wave_size) / waves_per_block);
   }
   return blocks;
 }
@@ -50,7 +63,8 @@ std::uint32_t resident_blocks(Function& function, std::uint32_t block_threads, s
   if (dynamic_shared > function.max_dynamic_shared()) return 0;
   const Device& device = function.module().context().device();
   // The registers may be those of a smaller block's variant. Code for this block would use few enough to fit.
-  return std::max(resident_blocks(*device.gpu().target, device.multiprocessor(), layout, block_threads, dynamic_shared),
+  return std::max(resident_blocks(*device.gpu().target, device.multiprocessor(), layout, block_threads, dynamic_shared,
+                                  dynamic_stack(layout, function.module().context())),
                   1U);
 }
 

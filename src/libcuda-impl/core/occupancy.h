@@ -15,9 +15,10 @@ inline std::uint32_t waves_in_block(const KernelLayout& kernel, std::uint32_t bl
   return (block_threads + kernel.wave_size - 1) / kernel.wave_size;
 }
 
-// How many blocks of a kernel a multiprocessor holds at once, as its registers, LDS and barriers allow.
+// How many blocks of a kernel a multiprocessor holds at once, as its registers, LDS, barriers and scratch allow.
+// `stack` is what each thread gets on top of the kernel's own scratch.
 std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& multiprocessor, const KernelLayout& kernel,
-                              std::uint32_t block_threads, std::size_t dynamic_shared);
+                              std::uint32_t block_threads, std::size_t dynamic_shared, std::size_t stack = 0);
 
 // Zero for a block that the function cannot be launched with.
 std::uint32_t resident_blocks(Function& function, std::uint32_t block_threads, std::size_t dynamic_shared);
@@ -28,7 +29,8 @@ struct BlockChoice {
 };
 
 // The largest of the block sizes that keep the most threads resident. A `limit` of zero is none, and so is an
-// empty `dynamic_shared`. A huge kernel with launch bounds is not compiled for this, and may fit more blocks than stated.
+// empty `dynamic_shared`. A huge kernel with launch bounds is not compiled for this, and may fit more blocks than
+// stated.
 BlockChoice best_block_size(Function& function, std::uint32_t limit,
                             const std::function<std::size_t(std::uint32_t threads)>& dynamic_shared);
 

@@ -49,6 +49,7 @@ struct Place {
   bool reachable = false;         // by the stream's kernels
   bool managed = false;
   bool always_synchronous = false;
+  hsa::HostAccess host_access = hsa::HostAccess::none;  // to device memory, at the GPU's address
 
   Place at(std::size_t x, std::size_t y, std::size_t z) const {
     const std::size_t offset = x + y * pitch + z * slice_pitch;
@@ -99,6 +100,7 @@ Place locate(const Region& region, const Extent& extent, Use use, const Device* 
   place.reachable = user != nullptr && address_space().can_reach(*user, *allocation);
   place.managed = allocation->kind == MemoryKind::managed;
   place.always_synchronous = allocation->sync_memops;
+  if (allocation->buffer) place.host_access = allocation->buffer->host_access();
   return place;
 }
 
@@ -204,7 +206,23 @@ void copy_through_host(Stream& stream, const Extent& extent, const Place& to, co
   });
 }
 
+// On an APU the host's own copy into or out of a staging block may as well go the whole way. Returns whether it did.
+bool copy_unstaged(Stream& stream, const Extent& extent, Place to, Place from) {
+  if (to.host_access == hsa::HostAccess::none && from.host_access != hsa::HostAccess::read_write) return false;
+  const FencePtr earlier = stream.ordered_fence();
+  // A small upload does not wait for the stream.
+  if (to.gpu != nullptr && bytes_in(extent) <= kSmallBlock && earlier && !earlier->done()) return false;
+  stream.context().wait(earlier);
+  Place& on_gpu = to.gpu != nullptr ? to : from;
+  on_gpu.host = reinterpret_cast<std::byte*>(on_gpu.gpu_address);
+  copy_on_host(extent, to, from);
+  // The GPU's caches may hold the old bytes. The locked instruction also drains the write-combining buffers.
+  ++completions_seen;
+  return true;
+}
+
 void copy_now(Stream& stream, const Extent& extent, const Place& to, const Place& from) {
+  if (copy_unstaged(stream, extent, to, from)) return;
   if (to.host != nullptr && from.host != nullptr) {
     stream.synchronize();
     copy_on_host(extent, to, from);

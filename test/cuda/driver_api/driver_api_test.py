@@ -125,6 +125,41 @@ class Groups(unittest.TestCase):
         self.assertEqual(result.stderr, "")
 
 
+class Machines(unittest.TestCase):
+    passing = Groups.passing
+
+    def devices(self, **variables):
+        return re.findall(
+            r"^device: AMD Radeon (.*) \(simulated\); (\w+); (.*)", self.passing("machine", **variables).stdout, re.M
+        )
+
+    def test_gpus_reach_each_other_only_through_a_large_bar(self):
+        self.assertIn("peer access: 0", self.passing("two-gpus").stdout)
+        self.assertIn("peer access: 1", self.passing("two-gpus", CUVEE_SIM_BUS="large-bar").stdout)
+
+    def test_an_apu_allocates_and_copies_too(self):
+        for group in ("memory", "variants"):
+            self.passing(group, CUVEE_SIM="gfx1035")
+        self.passing("two-gpus", CUVEE_SIM="gfx1035,gfx1100", CUVEE_SIM_BUS="large-bar")
+
+    def test_an_apu_comes_last_unless_the_user_says_otherwise(self):
+        laptop = {"CUVEE_SIM": "gfx1035,gfx1100"}
+        card, apu = self.devices(**laptop)
+        self.assertEqual((card[:2], apu[:2]), (("RX 7900 XTX", "discrete"), ("680M", "integrated")))
+        self.assertEqual(self.devices(**laptop, CUDA_DEVICE_ORDER="PCI_BUS_ID"), [apu, card])
+        self.assertEqual(self.devices(**laptop, CUDA_VISIBLE_DEVICES="1"), [apu])
+        self.assertEqual(self.devices(**laptop, CUDA_VISIBLE_DEVICES=f"{apu[2]},{card[2][:12]}"), [apu, card])
+
+    def test_an_unknown_gpu_is_skipped_with_one_line(self):
+        machine = {"CUVEE_SIM": "gfx1013,gfx1100"}
+        self.assertEqual([device[0] for device in self.devices(**machine)], ["RX 7900 XTX"])
+        self.assertRegex(self.passing("machine", **machine).stderr, r"\Acuvee: skipping .*gfx1013.*\n\Z")
+
+    def test_a_slot_without_atomics_works_and_is_reported_once(self):
+        stderr = self.passing("machine", CUVEE_SIM_BUS="no-atomics").stderr
+        self.assertRegex(stderr, r"\Acuvee: .* no PCIe atomics.*\n\Z")
+
+
 class Manual(unittest.TestCase):
     def test_the_list_of_functions_is_current(self):
         with tempfile.TemporaryDirectory() as folder:

@@ -33,6 +33,8 @@ __global__ void add(int* values, int amount, int count) {
   if (index < count) values[index] += amount;
 }
 
+__global__ void raise_to_thread(int* value) { atomicMax(value, threadIdx.x); }
+
 __global__ void mix(unsigned* to, const unsigned* a, const unsigned* b) { *to = *a * 3 + *b + 1; }
 
 __global__ void set_condition(cudaGraphConditionalHandle condition, const int* value) {

@@ -42,6 +42,7 @@ driver_api = executable(
   'launch_cost.cpp',
   'images.cpp',
   'interprocess.cpp',
+  'machines.cpp',
   'many_streams.cpp',
   'memory.cpp',
   'modules.cpp',

@@ -74,6 +74,27 @@ TEST_CASE("a kernel cannot reach memory that was mapped only to another GPU") {
   });
 }
 
+TEST_CASE("an atomic that PCIe lacks works on device memory, and is refused on the host's") {
+  const TestGpu& gpu = TestGpu::named(EACH_GPU);
+  const Program program = test_kernels(gpu);
+  const DeviceArray<std::uint32_t> own(gpu, std::vector{1U});
+  CHECK(run(program.kernel("set_bits"), {}, own, 6U).completed);
+  CHECK(own.read()[0] == 7);
+  const SharedWord word(gpu);
+  const Outcome outcome = run(program.kernel("set_bits"), {}, word.address(), 6U);
+  CHECK_FALSE(outcome.completed);
+  CHECK_THAT(outcome.message, ContainsSubstring("across PCIe"));
+}
+
+TEST_CASE("a dispatch that would leave stale arguments in the caches is refused") {
+  const TestGpu& gpu = TestGpu::named("gfx1100");
+  const Program program = test_kernels(gpu);
+  TestQueue queue(gpu);
+  auto packet = queue.packet(program.kernel("nothing"), {}, Arguments());
+  packet.header &= ~(3 << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE);
+  CHECK_THAT(queue.run(packet).message, ContainsSubstring("acquire fence"));
+}
+
 TEST_CASE("freeing host memory under a running kernel faults the GPU and not the process") {
   in_own_process("freed", [] {
     const TestGpu& gpu = TestGpu::named("gfx1100");

@@ -59,6 +59,11 @@ KERNEL medium_table(u32* values) { look_up<128>(values); }
 KERNEL huge_table(u32* values) { look_up<4096>(values); }
 
 KERNEL store(u32* to, u32 value) { __atomic_store_n(to, value, __ATOMIC_RELEASE); }
+KERNEL set_bits(u32* to, u32 bits) {
+  [[clang::atomic(no_remote_memory, no_fine_grained_memory)]] {
+    __hip_atomic_fetch_or(to, bits, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+}
 KERNEL load(u32* to, const u32* from) { *to = *from; }
 KERNEL multiply_add(u32* value, u32 factor, u32 addend) { *value = *value * factor + addend; }
 
