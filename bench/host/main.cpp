@@ -99,7 +99,7 @@ int main(int argc, char** argv) {
   const std::span words(argv, argc);
   const bool is_hip = argc == 7 && std::string(words[3]) == "hip";
   insist(is_hip || argc == 5, "reading the command line");
-  const int batches = std::atoi(words[2]);
+  const int batches = std::stoi(words[2]);
   const long cpu_start = microseconds(CLOCK_PROCESS_CPUTIME_ID), real_start = microseconds(CLOCK_MONOTONIC);
 
   if (is_hip) attach_simulator(words[5], words[6]);

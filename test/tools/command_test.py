@@ -55,6 +55,8 @@ class Usage(CommandTest):
         self.assert_refused(compile_, "--arch", 2)
         self.assert_refused([*compile_, "--arch", "sm_86"], "sm_86.*gfx1100", 2)
         self.assert_refused([*compile_, "--arch", "gfx1100", "--emit", "obj"], "obj.*hsaco", 2)
+        for block in ("0", "64,32", "1,2,3,4", "wide"):
+            self.assert_refused([*compile_, "--arch", "gfx1100", "--block", block], "--block.*1024", 2)
 
 
 class Run(CommandTest):
@@ -88,6 +90,14 @@ class Run(CommandTest):
 class Compile(CommandTest):
     def compile(self, file, *arguments, output="out", arch="gfx1100", status=0):
         return self.cuvee("compile", file, "--arch", arch, "-o", output, *arguments, status=status)
+
+    def test_a_block_size_is_compiled_in_unless_the_kernel_forbids_it(self):
+        body = "{ .reg .b32 rows; mov.u32 rows, %ntid.y; st.global.u32 [rows_seen], rows; }"
+        (self.folder / "k.ptx").write_text(f"{HEADER}.global .u32 rows_seen; .entry k() .maxntid 256 {body}")
+        ir = self.compile("k.ptx", "--block", "8,24", "--emit", "ll", output="-").stdout
+        self.assertIn("store i32 24,", ir)
+        self.assertIn('"amdgpu-flat-work-group-size"="192,192"', ir)
+        self.assertIn("forbid a block of 512", self.compile("k.ptx", "--block", "512", status=1).stderr)
 
     def symbols(self, file="out"):
         return set(self.llvm("llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", file).split())

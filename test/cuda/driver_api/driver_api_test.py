@@ -58,12 +58,14 @@ def working_functions():
     return set(re.findall(r"`(cu\w+)`", MANUAL.read_text().partition("### Working")[2].partition("###")[0]))
 
 
-class Groups(unittest.TestCase):
+class GroupTest(unittest.TestCase):
     def passing(self, group, **variables):
         result = run_group(group, **variables)
         self.assertTrue(result.passed, result)
         return result
 
+
+class Groups(GroupTest):
     def test_every_group_passes_and_only_failures_print_a_message(self):
         for group in GROUPS:
             with self.subTest(group):
@@ -125,9 +127,7 @@ class Groups(unittest.TestCase):
         self.assertEqual(result.stderr, "")
 
 
-class Machines(unittest.TestCase):
-    passing = Groups.passing
-
+class Machines(GroupTest):
     def devices(self, **variables):
         return re.findall(
             r"^device: AMD Radeon (.*) \(simulated\); (\w+); (.*)", self.passing("machine", **variables).stdout, re.M
