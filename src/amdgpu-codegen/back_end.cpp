@@ -17,6 +17,7 @@
 #include <llvm/PassInfo.h>
 #include <llvm/PassRegistry.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Scalar/StructurizeCFG.h>
 
 namespace cuvee::codegen {
@@ -70,6 +71,8 @@ struct Passes : llvm::legacy::PassManager {
   bool is_too_slow(llvm::StringRef name) const {
     // Its time grows far faster than a chain of multiplications does, and it saves 0.1% of shipped kernels' code.
     if (name == "slsr") return true;
+    // They repeat what PTX's producer and our optimiser did. GVN takes a tenth of the time where there are many loads.
+    if (name == "gvn" || name == "nary-reassociate") return true;
     // It saves registers in else branches, and takes many minutes over thousands of them.
     return name == "si-opt-vgpr-liverange" && has_huge_function;
   }
@@ -92,6 +95,8 @@ struct Passes : llvm::legacy::PassManager {
     if (name == "postmisched") PassManager::add(create_bound_scheduling_regions(300));
     if (name == "amdgpu-late-codegenprepare") PassManager::add(create_sink_offsets());
     PassManager::add(pass);
+    // In place of the GVN that would tidy up after loop strength reduction, as at -O2.
+    if (name == "expand-reductions") PassManager::add(llvm::createEarlyCSEPass());
     if (name == "si-lower-sgpr-spills") PassManager::add(create_keep_spill_lanes());
     if (name == "prologepilog") PassManager::add(create_repair_copies());
   }

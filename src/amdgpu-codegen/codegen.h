@@ -26,7 +26,7 @@ class CodeGenerator {
   // Gives the module this GPU's triple, data layout and code object version. optimize() does so too.
   void adopt(llvm::Module& module);
 
-  // Verifies the module, then runs LLVM's standard pipeline for the GPU, and the passes of late_passes.h.
+  // Verifies the module, then runs LLVM's optimisations, and the passes of late_passes.h.
   void optimize(llvm::Module& module);
 
   // Each of these uses the module up: generating code rewrites the IR.

@@ -1,4 +1,6 @@
-// LLVM's optimisations at -O3, as for a HIP kernel. This file stands alone because PassBuilder.h is slow.
+// The passes of LLVM's -O3 that still find something in PTX, which its producer has optimised once already. What is
+// left to do comes from the translation, and from what is known at a launch. Loops are neither unrolled nor
+// unswitched again: that makes kernels spill registers. This file stands alone because PassBuilder.h is slow.
 
 #include "amdgpu-codegen/pipeline.h"
 
@@ -8,6 +10,36 @@
 #include <llvm/Target/TargetMachine.h>
 
 namespace cuvee::codegen {
+namespace {
+
+// As `opt -passes` takes it.
+constexpr llvm::StringLiteral kPipeline =
+    "function(simplifycfg,sroa,early-cse),"
+    "ipsccp,globalopt,always-inline,"
+
+    // Each function after those that it calls.
+    "cgscc(inline,function-attrs,argpromotion,function("
+    "instcombine<no-verify-fixpoint>,simplifycfg<switch-range-to-icmp>,"
+    "infer-address-spaces,amdgpu-lower-kernel-attributes,amdgpu-promote-alloca-to-vector,sroa,"
+    "speculative-execution,correlated-propagation,simplifycfg<switch-range-to-icmp>,"
+    "aggressive-instcombine,tailcallelim,reassociate,constraint-elimination,"
+    "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),loop(indvars,loop-deletion),"
+    "gvn,bdce,instcombine<no-verify-fixpoint>,adce,memcpyopt,dse,"
+    "simplifycfg<switch-range-to-icmp;switch-to-arithmetic;hoist-common-insts;sink-common-insts>)),"
+    "deadargelim,globalopt,globaldce,"
+
+    // For the back end, at the price of forms that the passes above see through less well.
+    "function("
+    "simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-arithmetic;switch-to-lookup;no-keep-loops;"
+    "hoist-common-insts;sink-common-insts>,"
+    "slp-vectorizer,vector-combine,infer-alignment,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(licm<allowspeculation>),infer-address-spaces,div-rem-pairs,"
+    "simplifycfg<switch-range-to-icmp;speculate-unpredictables>),"
+
+    // This finds which of its inputs a kernel can do without.
+    "amdgpu-attributor,globaldce";
+
+}  // namespace
 
 void run_pipeline(llvm::TargetMachine& machine, llvm::Module& module) {
   // They refer to each other, and must be destroyed in the reverse of this order.
@@ -16,17 +48,17 @@ void run_pipeline(llvm::TargetMachine& machine, llvm::Module& module) {
   llvm::CGSCCAnalysisManager call_graph;
   llvm::ModuleAnalysisManager modules;
 
-  llvm::PipelineTuningOptions tuning;
-  tuning.SLPVectorization = true;
-  // PTX's producers have unrolled what was worth it. Doing it again makes kernels spill registers.
-  tuning.LoopUnrolling = false;
-  llvm::PassBuilder builder(&machine, tuning);
+  llvm::PassBuilder builder(&machine);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(call_graph);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3).run(module, modules);
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, kPipeline)) {
+    llvm::reportFatalInternalError(std::move(error));
+  }
+  passes.run(module, modules);
 }
 
 }  // namespace cuvee::codegen
