@@ -17,7 +17,7 @@ if get_option('static_llvm')
   worker_llvm_dep = declare_dependency(dependencies: llvm_headers, link_args: llvm_link_args)
 endif
 
-mimalloc_dep = dependency('mimalloc', include_type: 'system', required: get_option('mimalloc'))
+mimalloc_dep = dependency('mimalloc', version: '>=3.2', include_type: 'system', required: get_option('mimalloc'))
 worker_needs = [
   jit_dep,
   fatbin_dep,

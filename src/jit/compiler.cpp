@@ -1,9 +1,13 @@
 #include "jit/compiler.h"
 
-#include <algorithm>
-#include <mutex>
+#include <unistd.h>
 
-#include "cache/store.h"
+#include <algorithm>
+
+#include "jit/answer_cache.h"
+#include "jit/compile_ahead.h"
+#include "jit/cores.h"
+#include "jit/progress.h"
 #include "jit/protocol.h"
 #include "jit/worker_pool.h"
 #include "support/error.h"
@@ -13,6 +17,9 @@
 
 namespace cuvee::jit {
 namespace {
+
+// Each holds about a hundred megabytes.
+constexpr unsigned kUsualMaxAhead = 6;
 
 // Empty for the code that suits every launch.
 std::string suffix_for(const LaunchFacts& facts) {
@@ -38,24 +45,30 @@ class Compiler::Implementation {
  public:
   explicit Implementation(Options options)
       : options_(std::move(options)),
-        store_(options_.cache_dir, options_.cache_size),
-        pool_(options_.worker, options_.max_workers) {}
+        pool_(options_.worker, options_.max_workers),
+        cache_(options_.cache_dir, options_.cache_size, options_.worker, pool_),
+        ahead_(cache_, options_.worker, options_.max_ahead, options_.ahead_waits_for_idle_core) {}
 
   const Options& options() const { return options_; }
 
-  std::string answer(const Request& request, const Image& image) {
-    if (options_.cache_dir.empty() || !request.dump_stem.empty()) return run(request, image).body;
+  std::string answer(const Request& request, const Image& image, const std::function<LikelyKernels()>& likely = {}) {
+    std::optional<Hash> key;
+    if (!options_.cache_dir.empty() && request.dump_stem.empty()) {
+      key = cache_.key(request, image);
+      if (std::optional<std::string> found = cache_.get(*key)) return std::move(*found);
+    }
+    std::optional<Progress::Wait> wait;
+    if (request.task == Task::compile) wait.emplace(progress_);
+    if (!key) return run(request, image).body;
 
-    // The whole request is in the key, so an option that is added to it cannot be forgotten here.
-    const Build& build = worker_build();
-    const Hash key = hash_fields({build.id.bytes(), image.hash().bytes(), encode(request)});
-    if (std::optional<std::string> found = store_.get(key)) return std::move(*found);
-    const cache::FileLock claim = store_.claim(key);
-    if (std::optional<std::string> found = store_.get(key)) return std::move(*found);
-
+    if (request.task == Task::compile && options_.max_ahead > 0) {
+      ahead_.give_way(request, image, *key);
+      if (likely) ahead_.guess(request, image, likely());
+    }
+    const cache::FileLock claim = cache_.claim(*key);
+    if (std::optional<std::string> found = cache_.get(*key)) return std::move(*found);
     Reply reply = run(request, image);
-    // They differ if cuvee or LLVM was upgraded while the program ran.
-    if (reply.stamps == build.stamps) store_.put(key, reply.body);
+    cache_.put(*key, reply);
     return std::move(reply.body);
   }
 
@@ -71,36 +84,24 @@ class Compiler::Implementation {
     return reply;
   }
 
-  // Only a running worker knows which LLVM it loads. Its answer is cached, and holds while neither file changes.
-  const Build& worker_build() {
-    const std::lock_guard lock(build_mutex_);
-    if (build_) return *build_;
-    const Hash key = hash_fields({"build", options_.worker.native(), file_stamp(options_.worker)});
-    if (const std::optional<std::string> found = store_.get(key)) {
-      auto build = decode<Build>(*found);
-      if (file_stamp(build.llvm_path) == build.llvm_stamp) return build_.emplace(std::move(build));
-    }
-    const Reply reply = pool_.run({.task = Task::identify});
-    build_ = decode<Build>(reply.body);
-    store_.put(key, reply.body);
-    return *build_;
-  }
-
   const Options options_;
-  const cache::Store store_;
   WorkerPool pool_;
-  std::mutex build_mutex_;
-  std::optional<Build> build_;
+  AnswerCache cache_;
+  CompileAhead ahead_;
+  Progress progress_{STDERR_FILENO};
 };
 
 Compiler::Options Compiler::Options::from_settings() {
+  const unsigned cores = available_cores();
   return {
       .worker = installed_file("cuvee-worker"),
       .cache_dir = settings().cache_dir,
       .cache_size = settings().cache_size,
       .dump_dir = settings().dump_dir,
-      .max_workers = available_cores(),
+      .max_workers = cores,
       .lanes = settings().lanes,
+      .max_ahead = settings().compile_ahead.value_or(std::min(cores - 1, kUsualMaxAhead)),
+      .ahead_waits_for_idle_core = !settings().compile_ahead,
   };
 }
 
@@ -125,7 +126,7 @@ std::string Compiler::linked_ptx(const Image& image) {
 }
 
 CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, const GpuTarget& target,
-                                 const LaunchFacts& facts) {
+                                 const LaunchFacts& facts, const std::function<LikelyKernels()>& likely) {
   image.require_code(kernel);
   Request request{.task = Task::compile, .kernel = std::string(kernel), .target = std::string(target.name)};
   request.lanes = implementation_->options().lanes;
@@ -133,7 +134,7 @@ CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, co
   const std::filesystem::path& dump_dir = implementation_->options().dump_dir;
   if (!dump_dir.empty()) request.dump_stem = dump_dir / (dump_name(image, kernel, target) + suffix_for(facts));
   try {
-    return decode<CompiledKernel>(implementation_->answer(request, image));
+    return decode<CompiledKernel>(implementation_->answer(request, image, likely));
   } catch (const Error& error) {
     const std::string advice =
         error.kind() != ErrorKind::internal ? ""

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -13,7 +14,7 @@
 namespace cuvee::jit {
 
 // Answers from the cache, or else from a pool of worker processes. Any number of threads may call it at once. It keeps
-// no answer in memory, and starts no thread.
+// no answer in memory, and starts no thread as long as the cache has every answer.
 class Compiler {
  public:
   struct Options {
@@ -23,6 +24,8 @@ class Compiler {
     std::filesystem::path dump_dir;  // empty for no dumps
     unsigned max_workers = 1;
     LanePolicy lanes = LanePolicy::checked;
+    unsigned max_ahead = 0;  // more workers, for kernels that nobody waits for yet
+    bool ahead_waits_for_idle_core = true;
 
     // From the environment variables, with the worker that belongs to this program or library.
     static Options from_settings();
@@ -39,8 +42,9 @@ class Compiler {
 
   // Throws as describe() does, and: not_found for an unknown kernel, unsupported for PTX that cuvee cannot translate,
   // no_ptx for another GPU's code object, and internal if the worker crashed. A failure concerns that kernel alone.
+  // If the kernel is not in the cache, `likely` is asked which others to compile ahead.
   CompiledKernel compile(const Image& image, std::string_view kernel, const GpuTarget& target,
-                         const LaunchFacts& facts = {});
+                         const LaunchFacts& facts = {}, const std::function<LikelyKernels()>& likely = {});
 
   // For a kernel in PTX. Throws as describe() does.
   KernelSurvey survey(const Image& image, std::string_view kernel);

@@ -28,6 +28,8 @@ struct KernelDescription {
   std::uint32_t max_registers = 0;                // .maxnreg
   std::uint32_t ptx_size = 0;                     // in bytes, with the functions that it calls; only with .maxntid
 
+  bool has_bounds() const { return max_threads != 0 || required_block[0] != 0; }
+
   // In a block that it can be launched with.
   std::uint32_t most_threads() const;
 };
@@ -36,10 +38,17 @@ struct KernelDescription {
 struct KernelSurvey {
   std::uint64_t most_static_shared = 0;  // its machine code has no more, whatever the launch
   bool has_rows = false;                 // it reads %tid.y or %tid.z
+  std::uint64_t instructions = 0;        // with those of the functions that it reaches
 };
 
 // A guess at the facts of a kernel's first launch, with `threads` in a block unless that is zero.
 LaunchFacts likely_facts(const KernelDescription& kernel, const KernelSurvey& survey, std::uint32_t threads = 0);
+
+// Kernels of one module that a program may soon launch, the likeliest first.
+struct LikelyKernels {
+  std::vector<const KernelDescription*> kernels;
+  BlockSize block{};  // that the program chose freely for another of them, or zeros
+};
 
 // Store the low `size` bytes of (the address of `variable` + `addend`) >> `shift` at `offset`.
 struct Relocation {

@@ -247,6 +247,17 @@ Image Image::copy(const void* data, int compute_capability) {
   return Image(std::move(state));
 }
 
+Image Image::with_own_bytes() const {
+  auto state = std::make_shared<State>();
+  state->kind = kind();
+  state->is_text = is_text();
+  state->origin = origin();
+  state->parts = state_->parts;
+  for (Part& part : state->parts) part.bytes = state->storage.emplace_back(part.bytes);
+  std::call_once(state->hash_once, [&] { state->hash = hash(); });
+  return Image(std::move(state));
+}
+
 Image Image::from_bytes(std::string bytes, std::string origin, int compute_capability) {
   auto state = std::make_shared<State>();
   state->origin = std::move(origin);

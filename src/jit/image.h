@@ -44,6 +44,9 @@ class Image {
   // The same module in one piece, which all the functions above take. For a program to keep, as it would a cubin.
   std::string to_bytes() const;
 
+  // The same PTX, which outlives what was borrowed.
+  Image with_own_bytes() const;
+
   ImageKind kind() const;
   std::span<const Part> parts() const;
 

@@ -2,9 +2,13 @@ jit_needs = [cache_dep, fatbin_container_dep]
 jit_dep = declare_dependency(
   link_with: static_library(
     'jit',
+    'answer_cache.cpp',
+    'compile_ahead.cpp',
     'compiler.cpp',
+    'cores.cpp',
     'description.cpp',
     'image.cpp',
+    'progress.cpp',
     'protocol.cpp',
     'worker_pool.cpp',
     'worker_process.cpp',

@@ -24,7 +24,7 @@ auto fields(Relocation& m) { return std::tie(m.offset, m.variable, m.addend, m.s
 auto fields(KernelArgument& m) { return std::tie(m.kind, m.offset, m.size); }
 auto fields(ModuleDescription& m) { return std::tie(m.ptx_version, m.ptx_target, m.kernels, m.variables); }
 auto fields(CompiledKernel& m) { return std::tie(m.code_object, m.layout, m.variables, m.atomic_pointers); }
-auto fields(KernelSurvey& m) { return std::tie(m.most_static_shared, m.has_rows); }
+auto fields(KernelSurvey& m) { return std::tie(m.most_static_shared, m.has_rows, m.instructions); }
 auto fields(BlockSize& m) { return std::tie(m[0], m[1], m[2]); }
 auto fields(LaunchFacts& m) { return std::tie(m.block, m.grid_is_short, m.atomics_stay_on_gpu, m.resident_waves); }
 
@@ -33,7 +33,7 @@ auto fields(Request& m) {
 }
 
 auto fields(Reply& m) {
-  return std::tie(m.status, m.body, m.error, m.is_last, m.stamps, m.cpu_microseconds, m.peak_memory);
+  return std::tie(m.status, m.body, m.error, m.is_last, m.stamps, m.process, m.cpu_microseconds, m.peak_memory);
 }
 
 auto fields(KernelDescription& m) {

@@ -18,6 +18,13 @@
 
 namespace cuvee::jit {
 
+// The worker's one argument.
+constexpr std::string_view kServe = "--serve";
+constexpr std::string_view kServeWhenIdle = "--serve-when-idle";
+
+// An idle worker runs only on a core that nothing else wants.
+enum class Priority : std::uint8_t { normal, idle };
+
 enum class Task : std::uint8_t {
   identify,  // gives a Build
   describe,  // gives a ModuleDescription
@@ -62,6 +69,7 @@ struct Reply {
   ErrorKind error = ErrorKind::internal;
   bool is_last = false;                // the worker no longer trusts its own state, and ends
   Hash stamps;                         // as in Build
+  std::uint32_t process = 0;           // the worker's
   std::uint64_t cpu_microseconds = 0;  // of this task
   std::uint64_t peak_memory = 0;       // of the worker so far, in bytes
 };

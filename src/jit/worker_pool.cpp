@@ -1,7 +1,5 @@
 #include "jit/worker_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 
 #include "jit/worker_process.h"
@@ -36,8 +34,12 @@ class WorkerPool::Lease {
   WorkerPool& pool_;
 };
 
-WorkerPool::WorkerPool(std::filesystem::path program, unsigned max_workers, std::chrono::milliseconds time_limit)
-    : program_(std::move(program)), max_workers_(std::max(max_workers, 1U)), time_limit_(time_limit) {
+WorkerPool::WorkerPool(std::filesystem::path program, unsigned max_workers, std::chrono::milliseconds time_limit,
+                       Priority priority)
+    : program_(std::move(program)),
+      max_workers_(std::max(max_workers, 1U)),
+      time_limit_(time_limit),
+      priority_(priority) {
   idle_.reserve(max_workers_);
 }
 
@@ -53,18 +55,13 @@ Reply WorkerPool::run(Request request, const Image* image) {
   std::optional<Reply> reply = worker ? worker->ask(request, image) : std::nullopt;
   if (!reply) {
     // An old worker may have left after a long rest, or been harmed by an earlier task. Only a fresh one's end counts.
-    worker = std::make_unique<WorkerProcess>(program_, time_limit_);
+    worker = std::make_unique<WorkerProcess>(program_, time_limit_, priority_);
     reply = worker->ask(request, image);
   }
   if (!reply) fail(ErrorKind::internal, "the compile worker ended: {}", worker->last_words());
   if (!reply->is_last) lease.worker = std::move(worker);
   if (reply->status != Reply::Status::done) throw Error(reply->error, reply->body);
   return std::move(*reply);
-}
-
-unsigned available_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
 }  // namespace cuvee::jit

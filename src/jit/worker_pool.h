@@ -20,7 +20,8 @@ class WorkerPool {
   // For one task. The slowest kernel in samples of shipped libraries took 14 s.
   static constexpr std::chrono::minutes kTimeLimit{30};
 
-  WorkerPool(std::filesystem::path program, unsigned max_workers, std::chrono::milliseconds time_limit = kTimeLimit);
+  WorkerPool(std::filesystem::path program, unsigned max_workers, std::chrono::milliseconds time_limit = kTimeLimit,
+             Priority priority = Priority::normal);
   ~WorkerPool();
 
   // Has a worker do the task, on `image` if it needs one, and throws what went wrong there. Thread-safe.
@@ -32,14 +33,12 @@ class WorkerPool {
   const std::filesystem::path program_;
   const unsigned max_workers_;
   const std::chrono::milliseconds time_limit_;
+  const Priority priority_;
 
   std::mutex mutex_;
   std::condition_variable lease_ended_;
   std::vector<std::unique_ptr<WorkerProcess>> idle_;  // the one used last is at the back
   unsigned leases_ = 0;
 };
-
-// How many this process may run on.
-unsigned available_cores();
 
 }  // namespace cuvee::jit

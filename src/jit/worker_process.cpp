@@ -22,7 +22,8 @@ namespace {
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(const std::filesystem::path& program, std::chrono::milliseconds time_limit)
+WorkerProcess::WorkerProcess(const std::filesystem::path& program, std::chrono::milliseconds time_limit,
+                             Priority priority)
     : time_limit_(time_limit) {
   log::debug("starting a compile worker: {}", program.string());
   int ends[2];
@@ -32,7 +33,7 @@ WorkerProcess::WorkerProcess(const std::filesystem::path& program, std::chrono::
   output_ = Descriptor(memfd_create("cuvee-worker-output", MFD_CLOEXEC));
   if (!socket_ || !far_end || !output_) cannot_start(program, errno);
   // The program's LD_LIBRARY_PATH and LD_PRELOAD may hold another LLVM or libstdc++. The child forks and ends at once.
-  wait_for_exit(start_helper(program, "--serve", {"LD_"},
+  wait_for_exit(start_helper(program, std::string(priority == Priority::idle ? kServeWhenIdle : kServe), {"LD_"},
                              {{far_end, STDIN_FILENO}, {output_, STDOUT_FILENO}, {output_, STDERR_FILENO}}));
 }
 

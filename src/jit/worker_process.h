@@ -15,7 +15,8 @@ namespace cuvee::jit {
 // its children, or ignore them. tools/cuvee-worker/detach.cpp is the other half of that.
 class WorkerProcess {
  public:
-  WorkerProcess(const std::filesystem::path& program, std::chrono::milliseconds time_limit);
+  WorkerProcess(const std::filesystem::path& program, std::chrono::milliseconds time_limit,
+                Priority priority = Priority::normal);
 
   // Empty if the worker ended first. Throws if it takes longer than its limit. `image` is null for a task without one.
   std::optional<Reply> ask(const Request& request, const Image* image);

@@ -102,6 +102,13 @@ const Body& Module::body(const Function& function) const {
   return *body;
 }
 
+void Module::forget_bodies() const {
+  const std::scoped_lock lock(state_->mutex);
+  for (Definition& definition : state_->definitions) {
+    if (!definition.declares) definition.body.reset();
+  }
+}
+
 void Module::check() const {
   const std::scoped_lock lock(state_->mutex);
   for (const Function& function : state_->functions) {

@@ -270,6 +270,9 @@ class Module {
   // Parses and checks the body of a function that has one, the first time that it is asked for.
   const Body& body(const Function& function) const;
 
+  // Frees what body() has parsed, which is several times as large as its text. Its results are no longer valid.
+  void forget_bodies() const;
+
   // Checks every body, without keeping them.
   void check() const;
 

@@ -167,6 +167,7 @@ class ModuleParser {
     for (size_t index = 0; index < module_.functions.size(); ++index) {
       Definition& definition = module_.definitions[index];
       if (!definition.text.empty() && may_declare_module_symbols(definition.text)) {
+        definition.declares = true;
         definition.body = parse_body(module_, module_.functions[index]);
       }
     }

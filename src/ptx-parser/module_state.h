@@ -30,6 +30,7 @@ struct FunctionReference {
 struct Definition {
   std::string_view text;  // from the opening brace to the closing one
   std::unique_ptr<Body> body;
+  bool declares = false;  // it may add symbols to the module, and cannot be parsed again
   std::optional<std::vector<const Function*>> callees;
 };
 

@@ -71,8 +71,15 @@ std::optional<LanePolicy> parse_lane_policy(std::string_view text) {
   return {};
 }
 
-template <class T>
-void read(const char* name, T& value, std::optional<T> (*parse)(std::string_view), std::string_view advice) {
+std::optional<unsigned> parse_count(std::string_view text) {
+  unsigned number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size()) return {};
+  return number;
+}
+
+template <class Setting, class T>
+void read(const char* name, Setting& value, std::optional<T> (*parse)(std::string_view), std::string_view advice) {
   const std::string_view text = variable(name);
   if (text.empty()) return;
   if (const std::optional<T> parsed = parse(text)) {
@@ -94,6 +101,7 @@ Settings Settings::from_environment() {
   result.dump_dir = path_variable("CUVEE_DUMP_DIR");
   read("CUVEE_CC", result.compute_capability, parse_compute_capability, "Give a compute capability such as 8.6.");
   read("CUVEE_LANES", result.lanes, parse_lane_policy, "Give checked, independent or unchecked.");
+  read("CUVEE_COMPILE_AHEAD", result.compile_ahead, parse_count, "Give a number of workers, or 0 for none.");
   if (const char* devices = std::getenv("CUDA_VISIBLE_DEVICES")) result.visible_devices = devices;
   result.devices_in_bus_order = variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID";
   result.launch_blocking = variable("CUDA_LAUNCH_BLOCKING") == "1";

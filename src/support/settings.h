@@ -20,6 +20,7 @@ struct Settings {
   std::filesystem::path dump_dir;                     // CUVEE_DUMP_DIR
   int compute_capability = 86;                        // CUVEE_CC, as major * 10 + minor
   LanePolicy lanes = LanePolicy::checked;             // CUVEE_LANES
+  std::optional<unsigned> compile_ahead;              // CUVEE_COMPILE_AHEAD
   std::optional<std::string> visible_devices;         // CUDA_VISIBLE_DEVICES
   bool devices_in_bus_order = false;                  // CUDA_DEVICE_ORDER
   bool launch_blocking = false;                       // CUDA_LAUNCH_BLOCKING

@@ -91,6 +91,14 @@ class Lanes(Scenario):
             self.assertEqual((result.passed, "has lanes" in result.stderr), (passes, fails), result)
 
 
+class CompileAhead(Scenario):
+    def test_a_small_module_gets_as_many_more_workers_as_the_variable_says(self):
+        for count in (0, 2):
+            result = run_built("kernel_features", CUVEE_SIM="gfx1100", CUVEE_COMPILE_AHEAD=count, CUVEE_LOG="debug")
+            self.assertTrue(result.passed, result)
+            self.assertEqual(result.stderr.count("starting a compile worker"), 1 + count)
+
+
 class SystemCompiler(Scenario):
     @unittest.skipUnless((PROGRAMS / "kernel_features_system_compiler").exists(), "there is no /usr/bin/g++")
     def test_a_program_keeps_the_system_libstdcxx(self):

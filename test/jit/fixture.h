@@ -19,6 +19,24 @@ class Fixture {
 
   std::size_t starts() const { return exists(folder / "starts") ? file_size(folder / "starts") : 0; }
 
+  // Tells this test's workers from any other process.
+  std::string mark() const { return "STARTED_FOR=" + folder.path().string(); }
+
+  pid_t find_worker() const {
+    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+      std::error_code not_ours;
+      if (std::filesystem::read_symlink(entry.path() / "exe", not_ours) != real_worker()) continue;
+      try {
+        if (read_file(entry.path() / "environ").find(mark()) == std::string::npos) continue;
+      } catch (const Error&) {
+        continue;
+      }
+      return std::stoi(entry.path().filename());
+    }
+    FAIL("no worker is running");
+    return 0;
+  }
+
   static std::filesystem::path real_worker() { return canonical(test::built_file("../cuvee-worker")); }
   static Image image(std::string_view name) { return Image::from_file(test::built_file(name), 86); }
 

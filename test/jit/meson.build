@@ -8,9 +8,11 @@ test(
   'jit',
   executable(
     'jit_test',
+    'compile_ahead_test.cpp',
     'compiler_test.cpp',
     'image_test.cpp',
     'link_test.cpp',
+    'progress_test.cpp',
     'protocol_test.cpp',
     'worker_test.cpp',
     cpp_pch: '../pch/catch.h',

@@ -31,24 +31,6 @@ struct WorkerFixture : Fixture {
     write_worker(cuvee::format("export {}", mark()));
   }
 
-  // Tells this test's workers from any other process.
-  std::string mark() const { return "STARTED_FOR=" + folder.path().string(); }
-
-  pid_t find_worker() const {
-    for (const auto& entry : fs::directory_iterator("/proc")) {
-      std::error_code not_ours;
-      if (fs::read_symlink(entry.path() / "exe", not_ours) != real_worker()) continue;
-      try {
-        if (read_file(entry.path() / "environ").find(mark()) == std::string::npos) continue;
-      } catch (const Error&) {
-        continue;
-      }
-      return std::stoi(entry.path().filename());
-    }
-    FAIL("no worker is running");
-    return 0;
-  }
-
   bool works(Compiler& compiler) const { return compiler.describe(native).find_kernel("padded") != nullptr; }
 
   // For what changes the whole process.

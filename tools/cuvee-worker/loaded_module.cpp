@@ -40,6 +40,10 @@ const LoadedModule* RecentModules::find(const Hash& image) {
   return &modules_.front();
 }
 
+void RecentModules::forget_bodies() const {
+  if (!modules_.empty() && modules_.front().ptx) modules_.front().ptx->forget_bodies();
+}
+
 const LoadedModule& RecentModules::add(const Hash& image, const std::string& origin,
                                        const jit::ImageContents& contents) {
   LoadedModule module{.image = image, .is_text = contents.is_text};

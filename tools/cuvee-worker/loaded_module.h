@@ -25,6 +25,9 @@ class RecentModules {
   const LoadedModule* find(const Hash& image);
   const LoadedModule& add(const Hash& image, const std::string& origin, const jit::ImageContents& contents);
 
+  // Of the module that was used last.
+  void forget_bodies() const;
+
  private:
   std::list<LoadedModule> modules_;  // the one used last is at the front
 };

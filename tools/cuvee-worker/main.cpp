@@ -1,7 +1,9 @@
 // Does what needs the PTX parser or LLVM, for libcuda and the cuvee command. jit/protocol.h says how it is asked.
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -29,6 +31,11 @@ std::uint64_t peak_memory() {
   return static_cast<std::uint64_t>(usage.ru_maxrss) << 10;
 }
 
+void run_only_when_idle() {
+  const sched_param none{};
+  if (sched_setscheduler(0, SCHED_IDLE, &none) != 0) fail(ErrorKind::system, "it cannot lower its priority");
+}
+
 class Server {
  public:
   explicit Server(Descriptor socket) : socket_(std::move(socket)) {}
@@ -39,10 +46,13 @@ class Server {
       const std::clock_t start = std::clock();
       Reply reply = answer(request);
       reply.stamps = build_.stamps;
+      reply.process = getpid();
       reply.cpu_microseconds = std::clock() - start;
       reply.peak_memory = peak_memory();
       jit::send_frame(socket_, jit::encode(reply));
       if (reply.is_last) leave();
+      // A kernel that is surveyed is mostly compiled next.
+      if (request.task != Task::survey) modules_.forget_bodies();
     }
   }
 
@@ -106,12 +116,15 @@ class Server {
 }  // namespace cuvee::worker
 
 int main(int argc, char** argv) {
-  if (argc != 2 || argv[1] != std::string_view("--serve")) {
+  const std::string_view mode = argc == 2 ? argv[1] : "";
+  if (mode != cuvee::jit::kServe && mode != cuvee::jit::kServeWhenIdle) {
     std::fputs("cuvee-worker is started by cuvee. To compile a file, use `cuvee compile`.\n", stderr);
     return 2;
   }
   try {
-    cuvee::worker::Server(cuvee::worker::detach()).run();
+    cuvee::Descriptor socket = cuvee::worker::detach();
+    if (mode == cuvee::jit::kServeWhenIdle) cuvee::worker::run_only_when_idle();
+    cuvee::worker::Server(std::move(socket)).run();
   } catch (const std::exception& error) {
     std::fputs(error.what(), stderr);
     return 1;

@@ -26,6 +26,7 @@ jit::KernelSurvey survey(const LoadedModule& module, const jit::Request& request
   std::set<const ptx::Variable*> shared;
   const translate::CallGraph calls(source, *kernel);
   for (const ptx::Function* function : calls.functions()) {
+    survey.instructions += source.body(*function).instructions.size();
     for (const ptx::Instruction& instruction : source.body(*function).instructions) {
       for (const ptx::Operand& operand : instruction.operands) note_operand(operand, shared, survey);
     }

@@ -1,6 +1,7 @@
 #include <elf.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,6 +12,8 @@
 
 #include "cuvee/commands.h"
 #include "fatbin/elf_file.h"
+#include "jit/cores.h"
+#include "jit/progress.h"
 #include "jit/worker_pool.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -156,11 +159,13 @@ class Compilation {
     };
     std::vector<Outcome> outcomes(kernels.size());
     std::atomic<std::size_t> next = 0;
+    jit::Progress progress(STDERR_FILENO);
     const auto work = [&] {
       for (std::size_t index = next++; index < kernels.size(); index = next++) {
         jit::Request request = request_for(Task::compile_piece);
         request.kernel = kernels[index];
         try {
+          const jit::Progress::Wait wait(progress);
           outcomes[index].piece = pool_.run(std::move(request), &module).body;
         } catch (const std::exception& error) {
           outcomes[index].error = cuvee::format("cannot compile kernel {}: {}", kernels[index], error.what());

@@ -4,9 +4,10 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <csignal>
 #include <system_error>
 #include <thread>
+
+#include "support/blocked_signals.h"
 
 namespace cuvee::sim {
 namespace {
@@ -27,22 +28,6 @@ std::size_t usable_cores() {
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
   return std::max(1U, std::thread::hardware_concurrency());
 }
-
-// A thread inherits its creator's mask, and the program's handlers must not run on ours.
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t signals;
-    sigfillset(&signals);
-    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&signals, crash);
-    pthread_sigmask(SIG_BLOCK, &signals, &previous_);
-  }
-  BlockedSignals(const BlockedSignals&) = delete;
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_;
-};
 
 }  // namespace
 

@@ -15,6 +15,9 @@
 namespace cuvee::driver {
 namespace {
 
+// In kernels. A larger one is mostly a template for many types and sizes, of which a run needs few.
+constexpr std::size_t kSmallModule = 16;
+
 // Uploading so many zeros would take longer than having the GPU write them.
 bool is_large_and_blank(const jit::VariableDescription& variable) {
   return variable.size > (1 << 20) && variable.initial_bytes.empty() && variable.relocations.empty();
@@ -97,6 +100,20 @@ void Module::load_all_functions() {
       std::min<std::size_t>(kernels.size(), jit::Compiler::Options::from_settings().max_workers));
   for (std::future<void>& thread : threads) thread = std::async(std::launch::async, load_some);
   for (std::future<void>& thread : threads) thread.get();
+}
+
+std::vector<const jit::KernelDescription*> Module::likely_kernels() {
+  const std::span kernels = library_->description().kernels;
+  std::vector<const jit::KernelDescription*> likely;
+  const std::lock_guard lock(functions_mutex_);
+  for (const auto& [index, function] : functions_) {
+    if (!function->loaded()) likely.push_back(&kernels[index]);
+  }
+  if (kernels.size() > kSmallModule) return likely;
+  for (std::size_t index = 0; index < kernels.size(); ++index) {
+    if (!functions_.contains(index)) likely.push_back(&kernels[index]);
+  }
+  return likely;
 }
 
 Module::Variable Module::variable(std::string_view name) {

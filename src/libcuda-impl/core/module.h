@@ -31,6 +31,9 @@ class Module : public Handled<Module, CUmodule> {
   std::shared_ptr<Function> function(std::string_view name) { return function(*library_->kernel(name)); }
   void load_all_functions();
 
+  // Those that the program has looked up and not launched, and then the rest of a small module.
+  std::vector<const jit::KernelDescription*> likely_kernels();
+
   struct Variable {
     std::uint64_t address;
     std::size_t size;

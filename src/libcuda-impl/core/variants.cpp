@@ -52,8 +52,12 @@ KernelCode& Variants::compile(const LaunchFacts& facts) {
   if (outcome.code) return *outcome.code;
   try {
     const GpuTarget& target = *module_.context().device().gpu().target;
+    const auto likely = [&] {
+      if (!specialises_) return jit::LikelyKernels();
+      return jit::LikelyKernels{module_.likely_kernels(), kernel_.has_bounds() ? BlockSize() : facts.block};
+    };
     outcome.code = std::make_unique<KernelCode>(
-        module_, jit::compiler().compile(module_.library().image(), kernel_.name, target, facts));
+        module_, jit::compiler().compile(module_.library().image(), kernel_.name, target, facts, likely));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::out_of_memory && error.kind() != ErrorKind::system) {
       outcome.error = std::current_exception();
