@@ -106,8 +106,6 @@ struct Passes : llvm::legacy::PassManager {
 
 void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type,
                   llvm::raw_pwrite_stream& output) {
-  // Each time, because lld resets LLVM's options when it links.
-  never_spill_spill_lanes();
   Passes passes;
   passes.has_huge_function = llvm::any_of(module, [](const llvm::Function& f) { return f.size() > kHugeFunction; });
   passes.has_callees = llvm::any_of(module, [](const llvm::Function& f) {

@@ -15,10 +15,7 @@ void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::Code
                   llvm::raw_pwrite_stream& output);
 
 llvm::Pass* create_bound_scheduling_regions(unsigned size);
-
 llvm::Pass* create_keep_spill_lanes();
-void never_spill_spill_lanes();
-
 llvm::Pass* create_repair_copies();
 llvm::Pass* create_sink_invariants();
 llvm::Pass* create_sink_offsets();

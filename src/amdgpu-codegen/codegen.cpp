@@ -14,6 +14,7 @@
 #include "amdgpu-codegen/fatal_errors.h"
 #include "amdgpu-codegen/late_passes.h"
 #include "amdgpu-codegen/link.h"
+#include "amdgpu-codegen/llvm_options.h"
 #include "amdgpu-codegen/pipeline.h"
 #include "amdgpu-codegen/uniformity.h"
 #include "support/error.h"
@@ -59,6 +60,7 @@ void initialize_llvm() {
   LLVMInitializeAMDGPUAsmPrinter();
   LLVMInitializeAMDGPUAsmParser();
   LLVMInitializeAMDGPUDisassembler();
+  set_llvm_options();
 }
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const GpuTarget& target) {

@@ -5,7 +5,7 @@
 //   the register counts as dead on the way round, and is reused (llvm-project pull request 186348). That hits values
 //   that are undefined when the loop starts, since nothing spills them before it.
 // - With more than ten such registers, they are spilled in turn, in all lanes. Their stack slots are shared with
-//   ordinary spills, which the inactive lanes still need.
+//   ordinary spills, which the inactive lanes still need. An option in llvm_options.cpp prevents that.
 //
 // The pass assumes that the spills have just been lowered, and guarantees that no such life starts in a loop.
 
@@ -14,7 +14,6 @@
 #include <llvm/CodeGen/MachineDominators.h>
 #include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineRegisterInfo.h>
-#include <llvm/Support/CommandLine.h>
 
 #include "amdgpu-codegen/back_end.h"
 
@@ -82,14 +81,5 @@ class KeepSpillLanes : public llvm::MachineFunctionPass {
 }  // namespace
 
 llvm::Pass* create_keep_spill_lanes() { return new KeepSpillLanes; }
-
-// It is an upper limit: LLVM sets aside only as many registers as the function needs.
-void never_spill_spill_lanes() {
-  constexpr llvm::StringLiteral kLimit = "amdgpu-num-vgprs-for-wwm-alloc";
-  llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(kLimit);
-  if (option == nullptr || option->addOccurrence(0, kLimit, "256")) {
-    llvm::reportFatalInternalError("it has no option " + kLimit);
-  }
-}
 
 }  // namespace cuvee::codegen

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <vector>
 
+#include "amdgpu-codegen/llvm_options.h"
 #include "support/descriptor.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -66,9 +67,9 @@ std::string link(std::span<const std::string> relocatables) {
   };
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
-    fail(ErrorKind::internal, "the linker failed: {}", llvm::StringRef(messages).rtrim().str());
-  }
+  const int status = lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode;
+  set_llvm_options();
+  if (status != 0) fail(ErrorKind::internal, "the linker failed: {}", llvm::StringRef(messages).rtrim().str());
   return read_file(output.path());
 }
 

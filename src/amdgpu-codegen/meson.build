@@ -27,6 +27,7 @@ amdgpu_codegen_lib = static_library(
   'keep_spill_lanes.cpp',
   'limit_contraction.cpp',
   'link.cpp',
+  'llvm_options.cpp',
   'mix_precisions.cpp',
   'pad_traps.cpp',
   'pipeline.cpp',
