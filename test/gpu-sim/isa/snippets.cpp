@@ -104,15 +104,14 @@ Snippets::Snippets(const Target& target, const std::vector<Snippet>& snippets)
     : gpu_(TestGpu::named(target.gpu)), program_(gpu_, assemble(target, snippets)) {}
 
 Outcome Snippets::run(std::size_t index, std::vector<Registers>& work_items) {
-  const std::shared_ptr<void> memory = gpu_.allocate_host(work_items.size() * sizeof(Registers));
-  auto* const shared = static_cast<Registers*>(memory.get());
-  std::ranges::copy(work_items, shared);
+  // Not the host's memory, which takes only some atomics.
+  const DeviceArray memory(gpu_, work_items);
   if (!queue_) queue_ = std::make_unique<TestQueue>(gpu_);
   const Shape shape = {.group_size = {static_cast<u32>(work_items.size())}};
   Outcome outcome =
-      queue_->run(queue_->packet(program_.kernel(cuvee::format("snippet{}", index)), shape, Arguments(shared)));
+      queue_->run(queue_->packet(program_.kernel(cuvee::format("snippet{}", index)), shape, Arguments(memory)));
   if (!outcome.completed) queue_.reset();
-  std::copy_n(shared, work_items.size(), work_items.begin());
+  if (outcome.completed) work_items = memory.read();
   return outcome;
 }
 
