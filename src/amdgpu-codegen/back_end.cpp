@@ -24,6 +24,7 @@ namespace cuvee::codegen {
 namespace {
 
 constexpr std::size_t kHugeFunction = 2000;  // blocks
+constexpr std::size_t kHugeBlock = 2000;     // accesses
 
 struct NothingIsFree : llvm::TargetTransformInfoImplBase {
   explicit NothingIsFree(const llvm::DataLayout& layout) : TargetTransformInfoImplBase(layout) {}
@@ -61,6 +62,7 @@ class StructurizeWithoutHoisting : public llvm::FunctionPass {
 
 struct Passes : llvm::legacy::PassManager {
   bool has_huge_function = false;
+  bool has_huge_block = false;
   bool has_callees = false;
   bool has_replaced = false;
 
@@ -73,6 +75,8 @@ struct Passes : llvm::legacy::PassManager {
     if (name == "slsr") return true;
     // They repeat what PTX's producer and our optimiser did. GVN takes a tenth of the time where there are many loads.
     if (name == "gvn" || name == "nary-reassociate") return true;
+    // It compares each load with each later store of its block.
+    if (name == "sink") return has_huge_block;
     // It saves registers in else branches, and takes many minutes over thousands of them.
     return name == "si-opt-vgpr-liverange" && has_huge_function;
   }
@@ -94,7 +98,9 @@ struct Passes : llvm::legacy::PassManager {
     if (name == "machine-scheduler") PassManager::add(create_bound_scheduling_regions(800));
     if (name == "postmisched") PassManager::add(create_bound_scheduling_regions(300));
     if (name == "amdgpu-late-codegenprepare") PassManager::add(create_sink_offsets());
+    if (name == "load-store-vectorizer") PassManager::add(create_bound_vectorizer());
     PassManager::add(pass);
+    if (name == "load-store-vectorizer") PassManager::add(create_unbound_vectorizer());
     // In place of the GVN that would tidy up after loop strength reduction, as at -O2.
     if (name == "expand-reductions") PassManager::add(llvm::createEarlyCSEPass());
     if (name == "si-lower-sgpr-spills") PassManager::add(create_keep_spill_lanes());
@@ -108,6 +114,9 @@ void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::Code
                   llvm::raw_pwrite_stream& output) {
   Passes passes;
   passes.has_huge_function = llvm::any_of(module, [](const llvm::Function& f) { return f.size() > kHugeFunction; });
+  passes.has_huge_block = llvm::any_of(module, [](const llvm::Function& f) {
+    return llvm::any_of(f, [](const llvm::BasicBlock& block) { return count_accesses(block) > kHugeBlock; });
+  });
   passes.has_callees = llvm::any_of(module, [](const llvm::Function& f) {
     return !f.isDeclaration() && f.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL;
   });

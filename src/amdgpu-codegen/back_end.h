@@ -2,7 +2,10 @@
 
 #include <llvm/Support/CodeGen.h>
 
+#include <cstddef>
+
 namespace llvm {
+class BasicBlock;
 class Module;
 class Pass;
 class TargetMachine;
@@ -15,9 +18,14 @@ void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::Code
                   llvm::raw_pwrite_stream& output);
 
 llvm::Pass* create_bound_scheduling_regions(unsigned size);
+llvm::Pass* create_bound_vectorizer();
+llvm::Pass* create_unbound_vectorizer();
 llvm::Pass* create_keep_spill_lanes();
 llvm::Pass* create_repair_copies();
 llvm::Pass* create_sink_invariants();
 llvm::Pass* create_sink_offsets();
+
+// Its loads and stores.
+std::size_t count_accesses(const llvm::BasicBlock& block);
 
 }  // namespace cuvee::codegen

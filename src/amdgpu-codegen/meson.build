@@ -17,6 +17,7 @@ amdgpu_codegen_lib = static_library(
   'avoid_wrong_folds.cpp',
   'back_end.cpp',
   'bound_scheduling_regions.cpp',
+  'bound_vectorizer.cpp',
   'carry_fold.cpp',
   'code_object.cpp',
   'codegen.cpp',

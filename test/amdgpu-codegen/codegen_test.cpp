@@ -101,6 +101,31 @@ TEST_CASE_METHOD(Fixture, "a small local array stays in registers when a byte of
   CHECK_THAT(print_ir(*optimized_with_shift(1)), ContainsSubstring("getelementptr i8, ptr addrspace(5)"));
 }
 
+TEST_CASE_METHOD(Fixture, "a block of many accesses still has them merged, but for one group in each stretch of 256") {
+  constexpr int kWords = 1024;
+  std::string text = "define amdgpu_kernel void @fill(ptr addrspace(1) %out, i32 %value) {\n";
+  for (int word = 0; word < kWords; ++word) {
+    text += cuvee::format("%p{0} = getelementptr i32, ptr addrspace(1) %out, i64 {0}\n", word);
+    text += cuvee::format("store i32 %value, ptr addrspace(1) %p{}\n", word);
+  }
+  const std::string assembly = generator.emit_assembly(*optimized(text + "ret void }"));
+  CHECK(llvm::StringRef(assembly).count("global_store_b128") >= kWords / 4 - kWords / 256);
+  CHECK_THAT(assembly, !ContainsSubstring("ASMSTART"));
+}
+
+TEST_CASE_METHOD(Fixture, "a local array never moves into shared memory") {
+  const auto module = optimized(R"(
+    define amdgpu_kernel void @pick(ptr addrspace(1) %out, i32 %index) "amdgpu-flat-work-group-size"="64,64" {
+      %array = alloca [2 x {i32, i8}], addrspace(5)
+      %place = getelementptr inbounds [2 x {i32, i8}], ptr addrspace(5) %array, i32 0, i32 %index
+      store i32 %index, ptr addrspace(5) %place
+      %picked = load i32, ptr addrspace(5) %array
+      store i32 %picked, ptr addrspace(1) %out
+      ret void
+    })");
+  CHECK(read_code_object(generator.emit_code_object(*module)).kernels.at(0).group_segment_size == 0);
+}
+
 TEST_CASE_METHOD(Fixture, "a kernel may trap in several places") {
   const auto module = optimized(R"(
     define amdgpu_kernel void @fussy(ptr addrspace(1) %out, i32 %which) {
