@@ -25,7 +25,7 @@ def choose_kernels(library: str, modules: dict[str, list[str]], args: argparse.N
     chosen = generator.sample(sorted(modules), math.ceil(len(modules) * args.modules))
     kernels = [Kernel(library, module, name) for module in chosen for name in modules[module]]
     generator.shuffle(kernels)
-    return sorted(kernels[: args.kernels])
+    return sorted(kernels[: math.ceil(len(kernels) * args.share)][: args.kernels])
 
 
 class Journal:
@@ -82,14 +82,19 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--arch", default="gfx1100", help="the GPU (default: %(default)s)")
     parser.add_argument("--library", action="append", choices=LIBRARIES, help="only this one; may be repeated")
     parser.add_argument("--modules", type=float, default=1, metavar="SHARE", help="of each library, such as 0.1")
+    parser.add_argument("--share", type=float, default=1, help="of each library's kernels, from all of its modules")
     parser.add_argument("--kernels", type=int, metavar="COUNT", help="at most so many of each library")
     parser.add_argument("--seed", type=int, default=0, help="of the sample")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="default: one for each core")
     parser.add_argument("--folder", type=Path, default=".corpus", help="for PTX and results (default: %(default)s)")
     parser.add_argument("--build", type=Path, default="build", help="Meson's build folder")
     args = parser.parse_args()
-    if not 0 < args.modules <= 1 or args.jobs < 1 or (args.kernels is not None and args.kernels < 1):
-        parser.error("--modules takes a share above 0 and up to 1, and --kernels and --jobs a count above 0")
+    if (
+        not (0 < args.modules <= 1 and 0 < args.share <= 1)
+        or args.jobs < 1
+        or (args.kernels is not None and args.kernels < 1)
+    ):
+        parser.error("--modules and --share take a share above 0 and up to 1, and --kernels and --jobs a count above 0")
     args.folder = args.folder.absolute()
     args.build = args.build.absolute()
     return args

@@ -2,6 +2,8 @@
 //
 //   cuvee-corpus extract LIBRARY FOLDER   writes each PTX module of the library as FOLDER/NUMBER.ptx
 //   cuvee-corpus compile ARCH             reads lines of "KERNEL FILE", and answers each with a line of JSON
+//
+// A kernel is compiled for its likeliest launch.
 
 #include <nlohmann/json.hpp>
 
@@ -13,6 +15,7 @@
 #include "amdgpu-codegen/codegen.h"
 #include "fatbin/elf_file.h"
 #include "fatbin/unpack.h"
+#include "fatbin/writer.h"
 #include "gpu-sim/isa/interpreter.h"
 #include "jit/worker_pool.h"
 #include "support/files.h"
@@ -41,11 +44,19 @@ class Survey {
 
   nlohmann::json compile(const std::string& file, const std::string& kernel) {
     try {
-      if (!image_ || image_->origin() != file) image_ = jit::Image::from_file(file, settings().compute_capability);
-      const jit::Reply reply = pool_.run(
-          {.task = jit::Task::compile, .kernel = kernel, .target = std::string(generator_.target().name)}, &*image_);
+      if (!image_ || image_->origin() != file) load(file);
+      const jit::KernelDescription* description = description_.find_kernel(kernel);
+      if (description == nullptr) fail(ErrorKind::not_found, "the module has no such kernel.");
+      const jit::Reply survey = pool_.run({.task = jit::Task::survey, .kernel = kernel}, &*image_);
+      const jit::Request request{
+          .task = jit::Task::compile,
+          .kernel = kernel,
+          .target = std::string(generator_.target().name),
+          .facts = jit::likely_facts(*description, jit::decode<jit::KernelSurvey>(survey.body)),
+      };
+      const jit::Reply reply = pool_.run(request, &*image_);
       nlohmann::json result = examine(jit::decode<jit::CompiledKernel>(reply.body));
-      result["seconds"] = static_cast<double>(reply.cpu_microseconds) / 1e6;
+      result["seconds"] = static_cast<double>(survey.cpu_microseconds + reply.cpu_microseconds) / 1e6;
       result["memory"] = reply.peak_memory;
       return result;
     } catch (const Error& error) {
@@ -54,6 +65,15 @@ class Survey {
   }
 
  private:
+  // As a fatbinary, since text would be checked whole.
+  void load(const std::string& file) {
+    image_.reset();
+    const jit::Image image =
+        jit::Image::from_bytes(fatbin::wrap_ptx(read_file(file)), file, settings().compute_capability);
+    description_ = jit::decode<jit::ModuleDescription>(pool_.run({.task = jit::Task::describe}, &image).body);
+    image_ = image;
+  }
+
   nlohmann::json examine(const jit::CompiledKernel& kernel) {
     int instructions = 0;
     int flat = 0;
@@ -80,6 +100,7 @@ class Survey {
   codegen::CodeGenerator generator_;
   jit::WorkerPool pool_{installed_file("cuvee-worker"), 1};
   std::optional<jit::Image> image_;
+  jit::ModuleDescription description_;
 };
 
 void compile(std::string_view architecture) {
