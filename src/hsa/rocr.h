@@ -37,6 +37,7 @@
   X(hsa_executable_symbol_get_info)              \
   X(hsa_init)                                    \
   X(hsa_isa_from_name)                           \
+  X(hsa_isa_get_info_alt)                        \
   X(hsa_iterate_agents)                          \
   X(hsa_queue_create)                            \
   X(hsa_queue_destroy)                           \

@@ -62,9 +62,20 @@ std::array<std::uint8_t, 16> make_uuid(const Gpu& gpu, std::uint32_t location) {
   return uuid;
 }
 
+// The end of the name of the agent's instruction set, such as amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-.
+std::string modes_of(hsa_agent_t agent) {
+  const auto isa = agent_info<hsa_isa_t>(agent, HSA_AGENT_INFO_ISA);
+  std::uint32_t length = 0;
+  if (rocr().hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME_LENGTH, &length) != HSA_STATUS_SUCCESS) return "";
+  std::string name(length + 1, '\0');
+  rocr().hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME, name.data());
+  const char* modes = std::strchr(name.c_str(), ':');
+  return modes != nullptr ? modes : "";
+}
+
 std::optional<Gpu> describe_gpu(hsa_agent_t agent) {
   const std::string processor = agent_text(agent, HSA_AGENT_INFO_NAME);
-  const GpuTarget* target = find_gpu_target(processor);
+  const GpuTarget* target = find_gpu_target(processor + modes_of(agent));
   const auto memory = find_pool(agent, HSA_AMD_SEGMENT_GLOBAL, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED);
   const auto lds = find_pool(agent, HSA_AMD_SEGMENT_GROUP);
   if (target == nullptr || !memory || !lds) {

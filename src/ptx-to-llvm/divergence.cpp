@@ -31,6 +31,13 @@ bool varies_by_itself(const Instruction& instruction) {
                                            call->getIntrinsicID());
 }
 
+// Whether two warps can get different results from the same operands.
+bool belongs_to_warp(Instruction& instruction) {
+  const std::optional<Meeting> kind = meeting_of(instruction);
+  if (!kind) return match(&instruction, m_Intrinsic<Intrinsic::amdgcn_ballot>());
+  return kind >= Meeting::ballot && kind != Meeting::block_count;
+}
+
 bool numbers_lanes(Instruction& instruction) {
   return match(&instruction,
                m_CombineOr(m_Intrinsic<Intrinsic::amdgcn_workitem_id_x>(), m_Intrinsic<Intrinsic::amdgcn_mbcnt_lo>()));
@@ -95,6 +102,7 @@ Divergence::Divergence(llvm::Function& function, Kind kind) : kind_(kind), post_
   }
   for (Instruction& instruction : llvm::instructions(function)) {
     if (kind == likely ? numbers_lanes(instruction) : varies_by_itself(instruction)) mark(&instruction);
+    if (kind == between_warps && belongs_to_warp(instruction)) mark(&instruction);
   }
   while (!pending_.empty()) {
     Value* value = pending_.back();
@@ -112,8 +120,8 @@ void Divergence::mark(Value* value) {
 
 void Divergence::mark_user(llvm::Use& varying) {
   auto& user = *llvm::cast<Instruction>(varying.getUser());
-  if (evens_out(varying)) return;
-  if (kind_ != conceivable && is_about_warp_number(user)) return;
+  if (kind_ == between_warps ? meeting_of(user) == Meeting::block_count : evens_out(varying)) return;
+  if (kind_ >= possible && is_about_warp_number(user)) return;
   if (kind_ == likely && drops_lane(user)) return;
   mark(&user);
 }

@@ -12,6 +12,8 @@ namespace cuvee::translate {
 class Divergence {
  public:
   enum Kind {
+    // Where the two warps of a wave may part too.
+    between_warps,
     conceivable,
     // Less those on %tid.x / 32 and %tid.x < 32 * n, which part lanes only in a block of several rows that are longer
     // than a warp and not a whole number of warps.

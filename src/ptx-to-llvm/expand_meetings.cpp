@@ -143,17 +143,24 @@ Value* count_in_block(Builder& b, Value* vote) {
   return b.CreateSub(read(), before);
 }
 
-Value* named_barrier(Builder& b, Value* barrier, Value* threads, Value* vote, bool waits) {
+Value* word_of_barrier(Builder& b, Value* barrier) {
   Value* words = own_shared(*b.GetInsertBlock()->getModule(), kNamedBarriers, Unit::kBarriers * 8, 8);
-  Value* word = b.CreateGEP(b.getInt64Ty(), words, b.CreateAnd(barrier, Unit::kBarriers - 1));
+  return b.CreateGEP(b.getInt64Ty(), words, b.CreateAnd(barrier, Unit::kBarriers - 1));
+}
+
+Value* acquire_barrier(Builder& b, llvm::StringRef function, Value* word, Value* generation) {
+  Value* count = call_device_library(b, function, b.getInt32Ty(), {word, generation});
+  fence_block(b, AtomicOrdering::Acquire);
+  return count;
+}
+
+Value* named_barrier(Builder& b, Value* barrier, Value* threads, Value* vote, bool waits) {
+  Value* word = word_of_barrier(b, barrier);
   Value* votes = count_votes(b, vote);
   fence_block(b, AtomicOrdering::Release);
   Value* generation = in_one_lane(
       b, [&] { return call_device_library(b, "named_barrier_arrive", b.getInt32Ty(), {word, threads, votes}); });
-  if (!waits) return generation;
-  Value* count = call_device_library(b, "named_barrier_wait", b.getInt32Ty(), {word, generation});
-  fence_block(b, AtomicOrdering::Acquire);
-  return count;
+  return waits ? acquire_barrier(b, "named_barrier_wait", word, generation) : generation;
 }
 
 // Null if the meeting has no result.
@@ -173,8 +180,10 @@ Value* expand(Builder& b, Meeting kind, llvm::CallInst& call) {
       return b.CreateAnd(for_each_key(b, operand(0), [&](Value* here) { return warp.ballot(here); }), members);
     case Meeting::block_sync: sync_block(b); return nullptr;
     case Meeting::block_count: return count_in_block(b, operand(0));
-    case Meeting::named_arrive: return named_barrier(b, operand(0), operand(1), b.getInt32(0), false);
+    case Meeting::named_arrive: return named_barrier(b, operand(0), operand(1), operand(2), false);
     case Meeting::named_sync: return named_barrier(b, operand(0), operand(1), operand(2), true);
+    case Meeting::named_test:
+      return acquire_barrier(b, "named_barrier_test", word_of_barrier(b, operand(0)), operand(1));
     default: return reduce(b, kind, operand(0), members);
   }
 }

@@ -12,12 +12,16 @@
 //                       ^                                                                    |
 //                       +--------------------------------------------------------------------+
 //
+// Where a wave holds two warps, they take turns in the same way. A block's barrier is then held when both have arrived,
+// and a warp that waits at a named barrier looks at it once in each round.
+//
 // Guarantees that no lane waits for ever for another that could run, and that a meeting's members reach it together or
 // else check_meetings fails the launch.
 
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
@@ -28,7 +32,9 @@
 #include "ptx-to-llvm/check_meetings.h"
 #include "ptx-to-llvm/lock_step_hazards.h"
 #include "ptx-to-llvm/meeting.h"
+#include "ptx-to-llvm/pair_warps.h"
 #include "ptx-to-llvm/passes.h"
+#include "ptx-to-llvm/split_barriers.h"
 #include "ptx-to-llvm/stretches.h"
 #include "ptx-to-llvm/warp.h"
 
@@ -49,7 +55,7 @@ class Scheduler {
  public:
   // Its variables and detours are added to these, for making the function whole again.
   Scheduler(llvm::Function& function, std::vector<AllocaInst*>& variables, std::vector<Detour>& detours)
-      : function_(function), detours_(detours), b_(function.getContext()) {
+      : function_(function), detours_(detours), b_(function.getContext()), paired_(pairs_warps(function)) {
     for (AllocaInst** variable : {&place_, &waits_for_, &members_, &result_}) *variable = new_variable();
     for (AllocaInst*& operand : operands_) operand = new_variable();
     llvm::append_range(variables, variables_);
@@ -143,33 +149,56 @@ class Scheduler {
   void end_loop() {
     b_.SetInsertPoint(gather_);
     // Every lane stays until the last has ended. LLVM cannot copy a ballot, so it cannot undo the loop either.
-    Value* alive = Warp(b_).ballot(b_.CreateNot(is_waiting_for(kEnded)));
+    Value* is_alive = b_.CreateNot(is_waiting_for(kEnded));
+    Value* alive = Warp(b_).ballot(is_alive);
+    Value* alive_in_wave = paired_ ? ballot_in_wave(b_, is_alive) : alive;
     Value* same_members =
         operand_counts_.empty() ? nullptr : meet(b_, Meeting::match, {get(members_)}, b_.getInt32(~0U));
-    for (const auto& [kind, operands] : operand_counts_) hold(kind, operands, alive, same_members);
-    b_.CreateCondBr(b_.CreateIsNull(alive), exits_->getParent(), resume_);
+    for (const auto& [kind, operands] : operand_counts_) {
+      Value* waits = is_waiting_for(waiting_for(kind));
+      Value* missing =
+          paired_ && (kind == Meeting::block_sync || kind == Meeting::block_count)
+              ? b_.CreateXor(ballot_in_wave(b_, waits), alive_in_wave)
+              : b_.CreateAnd({get(members_), alive, b_.CreateNot(b_.CreateAnd(Warp(b_).ballot(waits), same_members))});
+      where(b_.CreateAnd(waits, b_.CreateIsNull(missing)), [&] { hold(kind, operands); });
+    }
+    if (paired_ && operand_counts_.contains(Meeting::named_sync)) test_named_barriers();
+    b_.CreateCondBr(b_.CreateIsNull(alive_in_wave), exits_->getParent(), resume_);
   }
 
-  void hold(Meeting kind, unsigned operand_count, Value* alive, Value* same_members) {
-    Value* waits = is_waiting_for(waiting_for(kind));
-    Value* arrived = b_.CreateAnd(Warp(b_).ballot(waits), same_members);
-    Value* missing = b_.CreateAnd({get(members_), alive, b_.CreateNot(arrived)});
-    BasicBlock* held = new_block("meeting");
+  void where(Value* condition, llvm::function_ref<void()> body) {
+    BasicBlock* then = new_block("meeting");
     BasicBlock* next = new_block("");
-    b_.CreateCondBr(b_.CreateAnd(waits, b_.CreateIsNull(missing)), held, next);
-
-    b_.SetInsertPoint(held);
-    llvm::SmallVector<Value*, kMeetingOperands> operands;
-    for (unsigned index = 0; index < operand_count; ++index) operands.push_back(get(operands_[index]));
-    b_.CreateStore(meet(b_, kind, operands, get(members_)), result_);
-    b_.CreateStore(b_.getInt32(kRunning), waits_for_);
+    b_.CreateCondBr(condition, then, next);
+    b_.SetInsertPoint(then);
+    body();
     b_.CreateBr(next);
     b_.SetInsertPoint(next);
+  }
+
+  void hold(Meeting kind, unsigned operand_count) {
+    llvm::SmallVector<Value*, kMeetingOperands> operands;
+    for (unsigned index = 0; index < operand_count; ++index) operands.push_back(get(operands_[index]));
+    const bool only_arrives = paired_ && kind == Meeting::named_sync;
+    b_.CreateStore(meet(b_, only_arrives ? Meeting::named_arrive : kind, operands, get(members_)), result_);
+    b_.CreateStore(b_.getInt32(only_arrives ? waiting_for(Meeting::named_test) : kRunning), waits_for_);
+  }
+
+  void test_named_barriers() {
+    where(is_waiting_for(waiting_for(Meeting::named_test)), [&] {
+      Value* votes = meet(b_, Meeting::named_test, {get(operands_[0]), get(result_)}, get(members_));
+      Value* is_complete = b_.CreateIsNotNeg(votes);
+      b_.CreateStore(b_.CreateSelect(is_complete, votes, get(result_)), result_);
+      b_.CreateStore(b_.CreateSelect(is_complete, b_.getInt32(kRunning), get(waits_for_)), waits_for_);
+    });
+    where(b_.CreateIsNull(ballot_in_wave(b_, is_waiting_for(kRunning))),
+          [&] { b_.CreateIntrinsic(llvm::Intrinsic::amdgcn_s_sleep, {}, {b_.getInt32(1)}); });
   }
 
   llvm::Function& function_;
   std::vector<Detour>& detours_;
   Builder b_;
+  const bool paired_;
   BasicBlock* resume_ = nullptr;
   BasicBlock* gather_ = nullptr;
   llvm::SwitchInst* places_ = nullptr;
@@ -184,6 +213,14 @@ class Scheduler {
   AllocaInst* operands_[kMeetingOperands] = {};
   AllocaInst* result_ = nullptr;
 };
+
+// That a warp comes to a meeting as a whole says nothing of the other, so only a block's barriers can end a stretch.
+void align_to_waves(llvm::Function& function, const LockStepHazards& hazards) {
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (!meeting_of(instruction)) continue;
+    set_aligned(instruction, is_block_barrier(instruction) && !hazards.split_barriers.contains(&instruction));
+  }
+}
 
 void schedule(llvm::Function& function, const LockStepHazards& hazards) {
   // These come first, while the blocks are as the analysis saw them.
@@ -209,7 +246,10 @@ void interleave_lanes(llvm::Function& function, LanePolicy policy) {
   if (policy == LanePolicy::independent) llvm::append_range(hazards.branches, hazards.doubts.branches);
   // A scheduler erases those that it takes over.
   const std::vector<llvm::WeakVH> doubtful(hazards.doubts.meetings.begin(), hazards.doubts.meetings.end());
-  if (!hazards.branches.empty()) schedule(function, hazards);
+  if (!hazards.branches.empty()) {
+    if (pairs_warps(function)) align_to_waves(function, hazards);
+    schedule(function, hazards);
+  }
   if (policy != LanePolicy::checked) return;
   std::vector<Instruction*> left;
   for (Value* meeting : doubtful) {

@@ -9,6 +9,8 @@
 
 #include "ptx-to-llvm/divergence.h"
 #include "ptx-to-llvm/meeting.h"
+#include "ptx-to-llvm/pair_warps.h"
+#include "ptx-to-llvm/split_barriers.h"
 #include "ptx-to-llvm/split_meetings.h"
 
 namespace cuvee::translate {
@@ -157,18 +159,22 @@ bool writes_for_others(const Instruction& instruction) {
   return llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction);
 }
 
-// Whether lanes that stand still at `start` could write before they must wait for the whole warp anyway.
-bool could_release(BasicBlock* start, const Cycle& cycle) {
+bool uses_named_barrier(const Instruction& instruction) { return meeting_of(instruction) >= Meeting::named_arrive; }
+
+// Whether lanes that stand still at `start` could write before they must wait for the spinning ones anyway.
+bool could_release(BasicBlock* start, const Cycle& cycle, bool paired) {
   bool writes = false;
   walk(start, cycle.getHeader(), [&](Instruction& instruction) {
-    writes = writes || writes_for_others(instruction);
+    writes = writes || writes_for_others(instruction) || (paired && uses_named_barrier(instruction));
+    if (paired) return writes || is_block_barrier(instruction);
     return writes || (meeting_of(instruction) && match(members_of(instruction), m_AllOnes()));
   });
   return writes;
 }
 
 // While some lanes spin, the others stand at the loop's exits, or on the other side of a branch that leads to it.
-bool blocks_own_warp(const Cycle& cycle, const Divergence& divergence, const llvm::DominatorTree& dominators) {
+bool blocks_own_wave(const Cycle& cycle, const Divergence& divergence, const llvm::DominatorTree& dominators,
+                     bool paired) {
   for (BasicBlock* fork : divergence.forks()) {
     if (!divergence.region(fork).contains(cycle.getHeader())) continue;
     llvm::SmallVector<BasicBlock*> standing;
@@ -179,9 +185,43 @@ bool blocks_own_warp(const Cycle& cycle, const Divergence& divergence, const llv
         if (!dominators.dominates(llvm::BasicBlockEdge(fork, side), cycle.getHeader())) standing.push_back(side);
       }
     }
-    if (llvm::any_of(standing, [&](BasicBlock* start) { return could_release(start, cycle); })) return true;
+    if (llvm::any_of(standing, [&](BasicBlock* start) { return could_release(start, cycle, paired); })) return true;
   }
   return false;
+}
+
+void find_spins(llvm::Function& function, const Divergence& divergence, bool paired, LockStepHazards& hazards) {
+  llvm::CycleInfo cycles;
+  cycles.compute(function);
+  const llvm::DominatorTree dominators(function);
+  for (const Cycle* outermost : cycles.toplevel_cycles()) {
+    for (const Cycle* cycle : llvm::depth_first(outermost)) {
+      if (!may_spin(*cycle)) continue;
+      const bool blocks = blocks_own_wave(*cycle, divergence, dominators, paired);
+      for (BasicBlock* latch :
+           llvm::SmallSetVector<BasicBlock*, 4>(llvm::from_range, llvm::predecessors(cycle->getHeader()))) {
+        if (!cycle->contains(latch)) continue;
+        hazards.spin_edges.emplace_back(latch, cycle->getHeader());
+        if (blocks) hazards.branches.push_back(latch->getTerminator());
+      }
+    }
+  }
+}
+
+void find_barrier_hazards(llvm::Function& function, const Divergence& between_warps, LockStepHazards& hazards) {
+  bool warps_wait = !hazards.spin_edges.empty();
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (meeting_of(instruction) != Meeting::named_sync) continue;
+    hazards.branches.push_back(&instruction);
+    warps_wait = true;
+  }
+  SplitBarriers split = find_split_barriers(function, between_warps, [&](const Instruction& instruction) {
+    if (warps_wait) return writes_for_others(instruction) || uses_named_barrier(instruction);
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+    return store != nullptr && store->getPointerAddressSpace() == kShared;
+  });
+  llvm::append_range(hazards.branches, split.branches);
+  hazards.split_barriers = std::move(split.barriers);
 }
 
 }  // namespace
@@ -201,23 +241,13 @@ LockStepHazards find_lock_step_hazards(llvm::Function& function) {
     hazards.doubts = find_doubts(function);
     hazards.branches = find_split_meetings(function, divergence, hazards.doubts);
   }
-  if (!has_atomics) return hazards;
-
-  llvm::CycleInfo cycles;
-  cycles.compute(function);
-  const llvm::DominatorTree dominators(function);
-  for (const Cycle* outermost : cycles.toplevel_cycles()) {
-    for (const Cycle* cycle : llvm::depth_first(outermost)) {
-      if (!may_spin(*cycle)) continue;
-      const bool blocks = blocks_own_warp(*cycle, divergence, dominators);
-      for (BasicBlock* latch :
-           llvm::SmallSetVector<BasicBlock*, 4>(llvm::from_range, llvm::predecessors(cycle->getHeader()))) {
-        if (!cycle->contains(latch)) continue;
-        hazards.spin_edges.emplace_back(latch, cycle->getHeader());
-        if (blocks) hazards.branches.push_back(latch->getTerminator());
-      }
-    }
+  if (!pairs_warps(function)) {
+    if (has_atomics) find_spins(function, divergence, false, hazards);
+    return hazards;
   }
+  const Divergence between_warps(function, Divergence::between_warps);
+  if (has_atomics) find_spins(function, between_warps, true, hazards);
+  find_barrier_hazards(function, between_warps, hazards);
   return hazards;
 }
 

@@ -29,7 +29,7 @@ void barrier(Lowering& op) {
   const bool aligned = op.has(Mod::aligned) || op.opcode() == ptx::Opcode::bar;
   Value* threads = thread_count(op, first);
   if (op.has(Mod::arrive)) {
-    meet_all(b, Meeting::named_arrive, {op.read(0), threads}, aligned);
+    meet_all(b, Meeting::named_arrive, {op.read(0), threads, b.getInt32(0)}, aligned);
     return;
   }
   if (!reduces && threads == nullptr) {

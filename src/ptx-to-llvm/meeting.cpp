@@ -25,8 +25,14 @@ Value* meet(Builder& builder, Meeting kind, llvm::ArrayRef<Value*> operands, Val
 
 Value* meet_all(Builder& builder, Meeting kind, llvm::ArrayRef<Value*> operands, bool aligned) {
   auto* call = llvm::cast<llvm::CallInst>(meet(builder, kind, operands, builder.getInt32(~0U)));
-  if (aligned) call->addFnAttr(llvm::Attribute::get(builder.getContext(), kAligned));
+  set_aligned(*call, aligned);
   return call;
+}
+
+void set_aligned(llvm::Instruction& meeting, bool aligned) {
+  auto& call = llvm::cast<llvm::CallInst>(meeting);
+  if (aligned) return call.addFnAttr(llvm::Attribute::get(call.getContext(), kAligned));
+  call.removeFnAttr(kAligned);
 }
 
 bool is_aligned_meeting(const llvm::Instruction& instruction) {

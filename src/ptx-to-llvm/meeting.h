@@ -31,8 +31,9 @@ enum class Meeting {
   // These wait for other warps too.
   block_sync,    // ()
   block_count,   // (0 or 1) -> the number of threads that gave 1
-  named_arrive,  // (barrier, threads)
+  named_arrive,  // (barrier, threads, 0 or 1) -> the generation that it joined
   named_sync,    // (barrier, threads, 0 or 1) -> the number of threads that gave 1
+  named_test,    // (barrier, generation) -> that number, or -1 until all have arrived
 };
 constexpr unsigned kMeetingOperands = 3;  // at most
 
@@ -41,6 +42,7 @@ llvm::Value* meet(Builder& builder, Meeting kind, llvm::ArrayRef<llvm::Value*> o
 // A meeting of the whole warp. PTX's .aligned promises that all its lanes come to it at this very place.
 llvm::Value* meet_all(Builder& builder, Meeting kind, llvm::ArrayRef<llvm::Value*> operands, bool aligned);
 bool is_aligned_meeting(const llvm::Instruction& instruction);
+void set_aligned(llvm::Instruction& meeting, bool aligned);
 
 std::optional<Meeting> meeting_of(const llvm::Instruction& instruction);
 llvm::Value* members_of(const llvm::Instruction& meeting);

@@ -25,5 +25,6 @@ void interleave_lanes(llvm::Function& function, LanePolicy policy);
 bool has_deferred_tiles(llvm::Function& function);
 void multiply_tiles(llvm::Function& function, const GpuTarget& target);
 void expand_meetings(llvm::Function& kernel);
+void pair_warps(llvm::Function& function);
 
 }  // namespace cuvee::translate

@@ -29,7 +29,6 @@ constexpr unsigned kNanosecondsPerTick = 10;
 constexpr unsigned kReservedSharedSize = 512;
 constexpr unsigned kReservedSharedOffsets[] = {0, 64};
 
-constexpr unsigned kMaxProcessorIds = 256;
 constexpr unsigned kMaxWarpIds = 64;
 
 Value* call(Builder& b, Intrinsic::ID id) { return b.CreateIntrinsic(id, {}); }
@@ -75,15 +74,34 @@ Value* warp_index(Builder& b) {
   return b.CreateUDiv(b.CreateAdd(b.CreateMul(row, block_size(b, 0)), thread_index(b, 0)), b.getInt32(Warp::kSize));
 }
 
-// From HW_ID1: the workgroup processor in bits 13:10, its shader array in 16, and its shader engine in 20:18.
-Value* processor_id(Builder& b) {
-  const auto field = [&](unsigned offset, unsigned bits) {
-    constexpr unsigned kHwId1 = 23;
-    return b.CreateIntrinsic(Intrinsic::amdgcn_s_getreg, {}, {b.getInt32(kHwId1 | offset << 6 | (bits - 1) << 11)});
-  };
-  Value* processor = field(10, 4);
-  Value* array = b.CreateShl(field(16, 1), 4);
-  return b.CreateOr({processor, array, b.CreateShl(field(18, 3), 5)});
+// The fields of hardware registers that say where a wave runs, from the innermost.
+struct Field {
+  unsigned hardware_register, offset, bits;
+};
+
+llvm::SmallVector<Field> processor_fields(const GpuTarget& target) {
+  constexpr unsigned kHwId = 4, kXccId = 20, kHwId1 = 23;
+  // The workgroup processor or compute unit, its shader array, and its shader engine.
+  if (target.is_rdna()) return {{kHwId1, 10, 4}, {kHwId1, 16, 1}, {kHwId1, 18, 3}};
+  if (target.matrix_unit != MatrixUnit::cdna3_mfma) return {{kHwId, 8, 8}};
+  // CDNA3 has one array in each of four engines, on each of eight dies.
+  return {{kHwId, 8, 4}, {kHwId, 13, 2}, {kXccId, 0, 3}};
+}
+
+Value* processor_id(Builder& b, const GpuTarget& target) {
+  Value* id = b.getInt32(0);
+  const llvm::SmallVector<Field> fields = processor_fields(target);
+  for (const auto [hardware_register, offset, bits] : llvm::reverse(fields)) {
+    Value* place = b.getInt32(hardware_register | offset << 6 | (bits - 1) << 11);
+    id = b.CreateOr(b.CreateShl(id, bits), b.CreateIntrinsic(Intrinsic::amdgcn_s_getreg, {}, {place}));
+  }
+  return id;
+}
+
+unsigned processor_ids(const GpuTarget& target) {
+  unsigned count = 1;
+  for (const Field& field : processor_fields(target)) count <<= field.bits;
+  return count;
 }
 
 Value* ticks_times(Builder& b, unsigned factor) {
@@ -146,8 +164,8 @@ Value* read_special_register(Lowering& op, const ptx::Operand& operand) {
     case lanemask_le: return b.CreateNot(lane_mask(op, -2));
     case warpid: return warp_index(b);
     case nwarpid: return b.getInt32(kMaxWarpIds);
-    case smid: return processor_id(b);
-    case nsmid: return b.getInt32(kMaxProcessorIds);
+    case smid: return processor_id(b, op.target());
+    case nsmid: return b.getInt32(processor_ids(op.target()));
     case gridid: return call(b, Intrinsic::amdgcn_dispatch_id);
 
     case clock:

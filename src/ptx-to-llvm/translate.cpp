@@ -121,6 +121,7 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
     multiply_tiles(function, options.target);
   }
   expand_meetings(kernel);
+  for (llvm::Function& function : defined()) pair_warps(function);
   link_device_library(kernel);
   return ir;
 }

@@ -3,6 +3,7 @@
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "ptx-to-llvm/pair_warps.h"
 #include "ptx-to-llvm/permutations.h"
 
 namespace cuvee::translate {
@@ -59,7 +60,7 @@ Value* Warp::broadcast(Value* value, Value* lane) {
 }
 
 Value* Warp::permute(Value* value, const LaneSources& sources) {
-  const WordMove move = plan_permutation(sources);
+  const WordMove move = plan_permutation(sources, *target_of(*builder_.GetInsertBlock()->getParent()));
   if (!move) return nullptr;
   return for_each_word(value, [&](Value* word) { return move(builder_, word); });
 }

@@ -13,7 +13,8 @@ constexpr std::int8_t kAnyLane = -1;
 // The other lanes may read any.
 LaneSources only_in(std::uint32_t lanes, LaneSources sources);
 
-// Whatever crosses lanes goes through here. A warp has 32 lanes, and on every GPU in the table it is one wave.
+// Whatever crosses lanes goes through here. A warp has 32 lanes. Where a wave has 64, pair_warps later keeps each of
+// these within its half.
 // Values may have any type of at most 32 bits or of a multiple of 32. What an inactive lane gives is not defined.
 class Warp {
  public:

@@ -51,6 +51,18 @@ constexpr GpuTarget chip(std::string_view name, GpuFamily family, unsigned trait
 }
 
 constexpr GpuTarget kTargets[] = {
+    chip("gfx900", GpuFamily::vega),
+    chip("gfx902", GpuFamily::vega, kIntegrated),
+    chip("gfx906", GpuFamily::vega, kDotProducts | kSramEcc),
+    chip("gfx909", GpuFamily::vega, kIntegrated),
+    chip("gfx90c", GpuFamily::vega, kIntegrated),
+    chip("gfx908", GpuFamily::cdna, 0, MatrixUnit::cdna1_mfma),
+    chip("gfx90a", GpuFamily::cdna, kMoreVgprs, MatrixUnit::cdna2_mfma),
+    chip("gfx942", GpuFamily::cdna, kMoreVgprs, MatrixUnit::cdna3_mfma),
+    chip("gfx950", GpuFamily::cdna, kMoreVgprs | kMoreLds, MatrixUnit::cdna3_mfma),
+    chip("gfx1010", GpuFamily::rdna1),
+    chip("gfx1011", GpuFamily::rdna1, kDotProducts),
+    chip("gfx1012", GpuFamily::rdna1, kDotProducts),
     chip("gfx1030", GpuFamily::rdna2),
     chip("gfx1031", GpuFamily::rdna2),
     chip("gfx1032", GpuFamily::rdna2),
@@ -62,6 +74,11 @@ constexpr GpuTarget kTargets[] = {
     chip("gfx1101", GpuFamily::rdna3, kMoreVgprs, MatrixUnit::rdna3_wmma),
     chip("gfx1102", GpuFamily::rdna3, 0, MatrixUnit::rdna3_wmma),
     chip("gfx1103", GpuFamily::rdna3, kIntegrated, MatrixUnit::rdna3_wmma),
+    chip("gfx1150", GpuFamily::rdna3, kIntegrated, MatrixUnit::rdna3_wmma),
+    chip("gfx1151", GpuFamily::rdna3, kIntegrated | kMoreVgprs, MatrixUnit::rdna3_wmma),
+    chip("gfx1152", GpuFamily::rdna3, kIntegrated, MatrixUnit::rdna3_wmma),
+    chip("gfx1200", GpuFamily::rdna4, kMoreVgprs),
+    chip("gfx1201", GpuFamily::rdna4, kMoreVgprs),
 };
 
 // Takes `:xnack+` or the like from the start of `text`, if the chip has that mode.

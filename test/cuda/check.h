@@ -89,4 +89,11 @@ class DeviceArray {
 
 #endif
 
+template <class Value>
+std::vector<int> for_each_thread(int threads, Value value) {
+  std::vector<int> values(threads);
+  for (int thread = 0; thread < threads; ++thread) values[thread] = value(thread);
+  return values;
+}
+
 }  // namespace check

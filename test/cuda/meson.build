@@ -2,7 +2,8 @@
 #   source   if it is not NAME.cu
 #   flags    for nvcc
 #   command  and depend_files, if one run of nvcc on one file does not build it
-#   gpus     the values of CUVEE_SIM to run it with; [] if only scenarios_test.py runs it
+#   gpus     the values of CUVEE_SIM to run it with, if not all; [] if only scenarios_test.py runs it
+#   sampled  true if `./dev test` leaves out the other families, because it takes long or repeats another
 #   kernels  false if it launches none
 cuda_programs = {
   'addresses': {'gpus': ['gfx1100']},
@@ -15,7 +16,7 @@ cuda_programs = {
   'failures': {'gpus': []},
   'failures_without_ptx': {'source': 'failures.cu', 'flags': '-gencode=arch=compute_90,code=sm_90', 'gpus': []},
   'kernel_features': {},
-  'kernel_features_shared_cudart': {'source': 'kernel_features.cu', 'flags': '--cudart=shared'},
+  'kernel_features_shared_cudart': {'source': 'kernel_features.cu', 'flags': '--cudart=shared', 'sampled': true},
   'maths': {'flags': ['--extended-lambda', '-gencode=arch=compute_75,code=compute_75']},
   'matrix_products': {'flags': '-arch=sm_80'},
   'printing': {},
@@ -25,6 +26,7 @@ cuda_programs = {
   'textures': {},
   'thrust': {},
   'waiting_lanes': {},
+  'waiting_warps': {'flags': '-arch=sm_80'},
   'waiting_lanes_debug': {'source': 'waiting_lanes.cu', 'flags': '-G'},
 }
 
@@ -44,6 +46,7 @@ if system_compiler.found()
     'kernel_features_system_compiler': {
       'source': 'kernel_features.cu',
       'flags': ['-ccbin', system_compiler, '-allow-unsupported-compiler'],
+      'sampled': true,
     },
   }
 endif
@@ -73,13 +76,14 @@ foreach name, row : cuda_programs
     command: row.get('command', [nvcc_command, '--Werror=all-warnings', row.get('flags', [])]),
   )
   cuda_executables += program
-  foreach gpu : row.get('gpus', ['gfx1030', 'gfx1100'])
+  usual = row.get('gpus', main_gpus + (row.get('sampled', false) ? [] : other_families))
+  foreach gpu : row.get('gpus', main_gpus + other_families + gpus_on_request)
     test(
       f'@name@ on @gpu@',
       python,
       args: [cuda_runner, '--gpu', gpu, row.get('kernels', true) ? [] : ['--no-kernels'], program],
       depends: products,
-      suite: 'cuda',
+      suite: ['gpus', gpu in usual ? 'cuda' : 'on-request'],
       timeout: 1000,
     )
   endforeach

@@ -1,6 +1,7 @@
 """What a user meets around a program: failures and their messages, the cache, an installed copy and the demo."""
 
 import os
+import re
 import struct
 import subprocess
 import tempfile
@@ -138,6 +139,14 @@ class Installed(Scenario):
 
 
 class Demo(Scenario):
+    def test_the_example_compiles_for_every_gpu(self):
+        compile_for = [BUILD / "cuvee", "compile", BUILD / "examples/grapes", "-o", "out", "--arch"]
+        known = re.findall(r"gfx\w+", run([*compile_for, "none"]).stderr)
+        self.assertLessEqual({"gfx900", "gfx950", "gfx1010", "gfx1036", "gfx1152", "gfx1201"}, set(known))
+        for gpu in [*known, "gfx90a:sramecc-:xnack+"]:
+            result = run([*compile_for, gpu])
+            self.assertEqual((gpu, result.status, result.stderr), (gpu, 0, ""))
+
     def test_the_demo_leaves_a_picture_that_matches_the_host(self):
         command = [SOURCE / "examples/demo.sh", BUILD / "cuvee", BUILD / "examples/grapes"]
         choices = [{"CUVEE_SIM": "gfx1030"}] + ([] if Path("/dev/kfd").exists() else [{}])

@@ -12,13 +12,7 @@ constexpr int kThreads = 80;  // the last warp is half empty
 constexpr unsigned kAll = ~0U;
 
 using check::DeviceArray;
-
-template <class Value>
-std::vector<int> for_each_thread(int threads, Value value) {
-  std::vector<int> values(threads);
-  for (int thread = 0; thread < threads; ++thread) values[thread] = value(thread);
-  return values;
-}
+using check::for_each_thread;
 
 __device__ __noinline__ void lock(int* mutex) {
   while (atomicCAS(mutex, 0, 1) != 0) {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kCasesPerKernel = 96;
 
-using Outputs = std::array<std::vector<std::uint64_t>, kGpus.size()>;
+using Outputs = std::vector<std::vector<std::uint64_t>>;  // of each GPU
 
 // Whether the translator would let a kernel with these cases flush, and that could matter.
 bool may_run_flushed(const Sequence& sequence) {
@@ -91,7 +91,7 @@ void check_kernel(std::span<const Sequence* const> sequences, Threads threads, b
   // One instruction, even with an unused result, decides the kernel's mode.
   const Batch batch(cases, threads, flushing ? "add.ftz.f32 %word, %word, %word;" : "add.f32 %word, %word, %word;");
   INFO("in the kernel from " << cases.front().form.spelling << " to " << cases.back().form.spelling);
-  Outputs outputs;
+  Outputs outputs(kGpus.size());
   for (std::size_t gpu = 0; gpu < kGpus.size(); ++gpu) {
     outputs[gpu].resize(batch.samples.size() * 2 * cases.size());
     REQUIRE_NOTHROW(Program(kGpus[gpu], batch.ptx).run("batch", batch.launch, {batch.inputs, outputs[gpu]}));
@@ -114,7 +114,7 @@ void check(std::span<const Sequence> sequences, Threads threads) {
     std::vector<const Sequence*> group;
     std::size_t size = 0;
     for (const Sequence& sequence : sequences) {
-      if (flushing && !may_run_flushed(sequence)) continue;
+      if (!takes_next_case() || (flushing && !may_run_flushed(sequence))) continue;
       group.push_back(&sequence);
       size += sequence.size();
       if (size < kCasesPerKernel) continue;

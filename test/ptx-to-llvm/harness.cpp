@@ -6,7 +6,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <random>
 
+#include "ptx-parser/form_table.h"
 #include "ptx-to-llvm/driver_calls.h"
 #include "ptx-to-llvm/ledger.h"
 #include "support/files.h"
@@ -37,8 +39,33 @@ const fs::path& scratch_folder() {
 
 fs::path product(std::string_view name) { return own_folder() / ".." / ".." / name; }
 
+std::vector<std::string_view> chosen_gpus() {
+  const char* setting = std::getenv("CUVEE_TEST_GPUS");
+  const auto names = ptx::split(setting != nullptr ? setting : "gfx1030,gfx1100", ',');
+  return {names.begin(), names.end()};
+}
+
+const std::vector<std::string_view>& simulated_gpus() {
+  static const std::vector<std::string_view> all = [] {
+    std::vector<std::string_view> gpus = kGpus;
+    for (const std::string_view gpu :
+         {"gfx906", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1100", "gfx1201"}) {
+      if (std::ranges::count(gpus, gpu) == 0) gpus.push_back(gpu);
+    }
+    return gpus;
+  }();
+  return all;
+}
+
+unsigned long share() {
+  const char* setting = std::getenv("CUVEE_TEST_SHARE");
+  return setting != nullptr ? std::max(std::stoul(setting), 1UL) : 1;
+}
+
 void* open_driver() {
-  setenv("CUVEE_SIM", cuvee::format("{},{}", kGpus[0], kGpus[1]).c_str(), 1);
+  std::string names;
+  for (const std::string_view gpu : simulated_gpus()) names.append(names.empty() ? "" : ",").append(gpu);
+  setenv("CUVEE_SIM", names.c_str(), 1);
   setenv("CUVEE_CACHE_DIR", (scratch_folder() / "cache").c_str(), 1);
   unsetenv("CUDA_VISIBLE_DEVICES");
   void* library = dlopen(product("libcuda.so.1").c_str(), RTLD_NOW);
@@ -57,6 +84,15 @@ struct DeviceCopy {
 
 }  // namespace
 
+const std::vector<std::string_view> kGpus = chosen_gpus();  // NOLINT(bugprone-throwing-static-initialization)
+
+bool is_sampled() { return share() > 1; }
+
+bool takes_next_case() {
+  static std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  return random() % share() == 0;
+}
+
 void* driver_symbol(const char* symbol) {
   static void* const library = open_driver();
   void* address = dlsym(library, symbol);
@@ -72,8 +108,8 @@ void check_call(const char* call, CUresult result) {
 }
 
 CUcontext context_of(std::string_view gpu) {
-  static std::array<CUcontext, kGpus.size()> contexts{};
-  const int ordinal = std::ranges::find(kGpus, gpu) - kGpus.begin();
+  static std::vector<CUcontext> contexts(simulated_gpus().size());
+  const int ordinal = std::ranges::find(simulated_gpus(), gpu) - simulated_gpus().begin();
   CUcontext& context = contexts.at(ordinal);
   if (!context) {
     CUdevice device = 0;
@@ -89,7 +125,7 @@ std::string module_text(std::string_view body) {
 }
 
 Program::Program(std::string_view gpu, const std::string& ptx)
-    : gpu_(*std::ranges::find(kGpus, gpu)), module_ptx_(ptx), context_(context_of(gpu)) {
+    : gpu_(gpu), module_ptx_(ptx), context_(context_of(gpu)) {
   CUmodule module = nullptr;
   DRIVER(cuCtxSetCurrent, static_cast<CUcontext>(context_));
   DRIVER(cuModuleLoadData, &module, ptx.c_str());

@@ -5,7 +5,6 @@
 //   Program(gpu, module_text(".entry k(.param .u64 out, .param .u32 n) {...}")).run("k", {.block = {32}}, {out, 7U});
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstring>
 #include <initializer_list>
@@ -19,7 +18,17 @@
 
 namespace cuvee::test {
 
-inline constexpr std::array<std::string_view, 2> kGpus = {"gfx1030", "gfx1100"};
+// Those that CUVEE_TEST_GPUS names, or else gfx1030 and gfx1100. A test may also use one GPU of each other family.
+extern const std::vector<std::string_view> kGpus;
+
+// CUVEE_TEST_SHARE=N runs one case in N, the same ones every time.
+bool is_sampled();
+bool takes_next_case();
+
+template <class T>
+void keep_sample(std::vector<T>& cases) {
+  std::erase_if(cases, [](const T&) { return !takes_next_case(); });
+}
 
 // `body` after a header for the newest PTX.
 std::string module_text(std::string_view body);
@@ -66,7 +75,7 @@ class Program {
   void run(const std::string& kernel, const Launch& launch, std::initializer_list<Argument> arguments) const;
 
  private:
-  std::string_view gpu_;
+  std::string gpu_;
   ptx::Module module_ptx_;
   void* context_;
   void* module_ = nullptr;

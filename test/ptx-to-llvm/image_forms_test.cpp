@@ -429,6 +429,7 @@ TEST_CASE("every form for textures and surfaces does as the manual says, or is r
     }
   }
   REQUIRE_FALSE(cases.empty());
+  keep_sample(cases);
   for (std::size_t first = 0; first < cases.size(); first += kCasesPerKernel)
     run(std::span(cases).subspan(first, std::min(kCasesPerKernel, cases.size() - first)));
 }

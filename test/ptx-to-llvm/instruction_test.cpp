@@ -1,4 +1,4 @@
-// Runs the forms of the parser's table on both GPUs, with variable and constant operands and in each denormal mode
+// Runs the forms of the parser's table on each GPU, with variable and constant operands and in each denormal mode
 // that a kernel may give them, and compares every result with the manual's.
 //
 // CUVEE_TEST_FORMS=all runs every form of the largest rows too. Any other value runs the forms whose spelling begins
@@ -139,7 +139,7 @@ TEST_CASE("each arithmetic form that does not run is refused by name", "[refused
       messages.push_back(cuvee::format("cannot translate {}: {}", form.spelling, refusal_of(form)));
     }
   }
-  const Compiled compiled = compile(kGpus[1], module_text(kernels));
+  const Compiled compiled = compile(kGpus.back(), module_text(kernels));
   CHECK(!compiled.succeeded);
   for (const std::string& message : messages) CHECK_THAT(compiled.text, Catch::Matchers::ContainsSubstring(message));
 }

@@ -16,12 +16,13 @@ namespace {
 constexpr std::size_t kSmallRow = 40;
 
 // For each row and spelling, the GPUs that have run it.
-std::map<const ptx::FormRow*, std::map<std::string, std::set<std::string_view>>> ledger;
+std::map<const ptx::FormRow*, std::map<std::string, std::set<std::string, std::less<>>>> ledger;
 
 std::set<std::string> run_everywhere(const ptx::FormRow& row) {
   std::set<std::string> spellings;
   for (const auto& [spelling, gpus] : ledger[&row]) {
-    if (gpus.size() == kGpus.size()) spellings.insert(spelling);
+    if (std::ranges::all_of(kGpus, [&](std::string_view gpu) { return gpus.contains(gpu); }))
+      spellings.insert(spelling);
   }
   return spellings;
 }
@@ -47,7 +48,7 @@ void note_run(std::string_view gpu, const ptx::Module& module, std::string_view 
   for (const ptx::Function& function : module.functions()) {
     if (!function.has_body || (function.is_kernel && function.name != kernel)) continue;
     for (const ptx::Instruction& instruction : module.body(function).instructions) {
-      ledger[instruction.form->row][instruction.form->spelling].insert(gpu);
+      ledger[instruction.form->row][instruction.form->spelling].emplace(gpu);
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "ptx-to-llvm/harness.h"
 #include "ptx-to-llvm/ledger.h"
 
 int main(int argc, char** argv) {
@@ -13,7 +14,8 @@ int main(int argc, char** argv) {
   const Catch::ConfigData& options = session.configData();
   const char* forms = std::getenv("CUVEE_TEST_FORMS");
   const bool every_form = forms != nullptr && std::string_view(forms) == "all";
-  const bool ran_a_part = session.config().hasTestFilters() || options.listTests || options.showHelp;
+  const bool ran_a_part =
+      session.config().hasTestFilters() || options.listTests || options.showHelp || cuvee::test::is_sampled();
   if (ran_a_part || (forms != nullptr && !every_form)) return 0;
 
   const std::vector<std::string> missing = cuvee::test::forms_never_run(every_form);

@@ -45,4 +45,23 @@ instruction_test = executable(
   build_by_default: false,
   dependencies: [support_dep, ptx_example_dep, cuda_headers, catch_dep, dl_dep],
 )
-test('instructions', instruction_test, depends: products, timeout: 2000, priority: 1)
+test('instructions', instruction_test, depends: products, suite: 'gpus', timeout: 2000, priority: 1)
+test(
+  'a sample of the instructions on the other families',
+  instruction_test,
+  args: '~[selection]~[refused]',
+  env: {'CUVEE_TEST_GPUS': ','.join(other_families), 'CUVEE_TEST_SHARE': '8'},
+  depends: products,
+  timeout: 2000,
+  priority: 1,
+)
+foreach gpu : other_families + gpus_on_request
+  test(
+    f'instructions on @gpu@',
+    instruction_test,
+    env: {'CUVEE_TEST_GPUS': gpu},
+    depends: products,
+    suite: ['gpus', 'on-request'],
+    timeout: 2000,
+  )
+endforeach

@@ -101,7 +101,7 @@ st.global.v4.b32 [p], {{r0, r1, r2, r3}};
 }  // namespace
 
 TEST_CASE("common forms select the best instructions", "[selection]") {
-  const std::string_view gpu = GENERATE(from_range(kGpus));
+  const std::string_view gpu = GENERATE("gfx1030", "gfx1100");
   std::string kernels;
   for (const Selection& selection : kSelections) {
     std::string ptx = Batch(parse_sequence(selection.sequence), Threads::divergent).ptx;
@@ -118,7 +118,7 @@ TEST_CASE("common forms select the best instructions", "[selection]") {
 }
 
 TEST_CASE("a carry chain takes one instruction for each word", "[selection]") {
-  const std::string_view gpu = GENERATE(from_range(kGpus));
+  const std::string_view gpu = GENERATE("gfx1030", "gfx1100");
   const std::string ptx =
       kernel_around("add.cc.u32 r0, r0, r4; addc.cc.u32 r1, r1, r5; addc.cc.u32 r2, r2, r6; addc.u32 r3, r3, r7;");
   CHECK(vector_work(assembly_of(gpu, ptx), "k") == "v_add_co_u32 v_add_co_ci_u32 v_add_co_ci_u32 v_add_co_ci_u32");

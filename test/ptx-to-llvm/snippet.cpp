@@ -157,6 +157,7 @@ void check_family(std::string_view family, SnippetMaker make, unsigned variants)
     }
   }
   REQUIRE_FALSE(snippets.empty());
+  keep_sample(snippets);
   for (std::size_t first = 0; first < snippets.size(); first += kSnippetsPerKernel) {
     run(std::span(snippets).subspan(first, std::min(kSnippetsPerKernel, snippets.size() - first)));
   }

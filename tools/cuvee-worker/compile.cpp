@@ -23,7 +23,7 @@ const KernelLayout& layout_of(const codegen::CodeObjectInfo& info, std::string_v
 }
 
 jit::CompiledKernel native_kernel(const codegen::CodeObjectInfo& info, const jit::Request& request) {
-  if (!info.processor.empty() && info.processor != request.target) {
+  if (!info.processor.empty() && info.processor != gpu_target(request.target).processor) {
     fail(ErrorKind::no_ptx, "it is built for {}, and the GPU is a {}.", info.processor, request.target);
   }
   return {.layout = layout_of(info, request.kernel)};

@@ -21,7 +21,7 @@ void refuse(Wave& wave, const Instruction& instruction) {
     raise_fault(FaultKind::illegal_instruction, "{:#010x} is not an instruction of this GPU", disassembly.first_word);
   }
   try {
-    decode(disassembly, wave.size());
+    decode(disassembly, wave.group.launch.generation, wave.size());
   } catch (const Unsupported& unsupported) {
     raise_fault(FaultKind::illegal_instruction, "the simulator cannot execute this instruction{}{}",
                 unsupported.what.empty() ? "" : " with ", unsupported.what);
@@ -29,16 +29,29 @@ void refuse(Wave& wave, const Instruction& instruction) {
   raise_fault(FaultKind::strictness, "the code was rewritten, and the instruction cache was not invalidated");
 }
 
-Instruction decode_or_refuse(const Disassembly& disassembly, u32 wave_size) {
+Instruction decode_or_refuse(const Disassembly& disassembly, const Generation& generation, u32 wave_size) {
   static constexpr Opcode kRefused = {.execute = refuse, .traits = kEndsBlock};
   try {
-    return decode(disassembly, wave_size);
+    return decode(disassembly, generation, wave_size);
   } catch (const Unsupported&) {
     return {.execute = refuse, .opcode = &kRefused};
   }
 }
 
-// The halves of a VOPD pair become two instructions, which is faster, unless the second reads what the first writes.
+void refuse_indexing(Wave&, const Instruction&) {
+  raise_fault(FaultKind::illegal_instruction, "the simulator has VGPR indexing only for plain moves, up to a branch");
+}
+
+// Compilers index nothing else, so other instructions need not look at the mode whenever they run.
+void apply_indexing(Instruction& instruction) {
+  const Opcode& opcode = *instruction.opcode;
+  if (opcode.category != InstructionClass::valu && !opcode.has(kEndsBlock)) return;
+  const bool is_move = &opcode == OpcodeTable::instance().find("v_mov_b32") && !instruction.dpp &&
+                       !instruction.sources[0].modified && instruction.dest.part == Part::whole;
+  instruction.execute = is_move ? execute_indexed_move : refuse_indexing;
+}
+
+// The halves of a pair become two instructions, which is faster, unless the second reads what the first writes.
 void append(std::vector<Instruction>& instructions, Instruction instruction, u32 wave_size) {
   if (instruction.execute == nullptr) return;
   std::unique_ptr<Instruction> second;
@@ -99,9 +112,11 @@ std::unique_ptr<Block> CodeRegion::decode_block(u64 pc) {
   auto block = std::make_unique<Block>();
   block->region = this;
   block->pc = pc;
-  for (bool ended = false; !ended && contains(pc) && block->length < kMaxBlockLength;) {
+  for (bool ended = false, indexing = false; !ended && contains(pc) && (block->length < kMaxBlockLength || indexing);) {
     const Disassembly disassembly = disassemble(pc);
-    Instruction instruction = decode_or_refuse(disassembly, wave_size_);
+    Instruction instruction = decode_or_refuse(disassembly, cache_.generation(), wave_size_);
+    if (indexing) apply_indexing(instruction);
+    indexing = (indexing || instruction.opcode->has(kStartsIndexing)) && !instruction.opcode->has(kEndsIndexing);
     instruction.pc = pc;
     pc += disassembly.size;
     ended = instruction.opcode->has(kEndsBlock);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gpu-sim/isa/disassembler.h"
+#include "gpu-sim/isa/generation.h"
 #include "gpu-sim/isa/instruction.h"
 #include "gpu-sim/isa/interpreter.h"
 
@@ -64,14 +65,16 @@ class CodeRegion {
 // One GPU's decoded code. Thread-safe.
 class CodeCache {
  public:
-  explicit CodeCache(const GpuTarget& target) : target_(target) {}
+  explicit CodeCache(const GpuTarget& target) : target_(target), generation_(target) {}
 
+  const Generation& generation() const { return generation_; }
   std::shared_ptr<CodeRegion> region(const Mapping& mapping, u32 wave_size);
   void invalidate(u64 address, u64 size);
   Disassembly disassemble(std::span<const std::byte> code, u32 wave_size);
 
  private:
   const GpuTarget& target_;
+  Generation generation_;
   std::mutex regions_mutex_;
   std::vector<std::shared_ptr<CodeRegion>> regions_;
   std::mutex disassembler_mutex_;

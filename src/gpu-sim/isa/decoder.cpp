@@ -11,7 +11,7 @@ namespace {
 using MemoryKind = MemoryOperation::Kind;
 
 Operand scalar_register(u32 index, u32 count) {
-  return {.kind = Operand::Kind::sgpr, .index = static_cast<u8>(index), .count = static_cast<u8>(count)};
+  return {.kind = Operand::Kind::sgpr, .index = static_cast<u16>(index), .count = static_cast<u8>(count)};
 }
 
 void decode_plain(Statement& statement, Instruction& instruction) {
@@ -40,7 +40,8 @@ void decode_wait(Statement& statement, Instruction& instruction) {
 
 // Caches are not modelled, so the bits that steer them change nothing.
 void skip_cache_policy(Statement& statement) {
-  for (const std::string_view name : {"glc", "slc", "dlc"}) statement.take(name);
+  for (const std::string_view name : {"glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "th", "scope"})
+    statement.take(name);
 }
 
 void decode_smem(Statement& statement, Instruction& instruction) {
@@ -92,7 +93,9 @@ void decode_ds(Statement& statement, Instruction& instruction) {
 }
 
 bool returns_data(Statement& statement, const MemoryOperation& memory) {
-  return memory.kind == MemoryKind::load || (memory.kind == MemoryKind::atomic && statement.take_flag("glc"));
+  if (memory.kind != MemoryKind::atomic) return memory.kind == MemoryKind::load;
+  return statement.take_flag("glc") || statement.take_flag("sc0") ||
+         statement.take("th").value_or("").ends_with("RETURN");
 }
 
 void decode_flat(Statement& statement, Instruction& instruction) {
@@ -125,7 +128,7 @@ void decode_buffer(Statement& statement, Instruction& instruction) {
   skip_cache_policy(statement);
 }
 
-Instruction decode_statement(std::string_view text, u32 first_word, u32 wave_size) {
+Instruction decode_statement(std::string_view text, u32 first_word, const Generation& generation, u32 wave_size) {
   Statement statement(text);
   std::string name(statement.mnemonic());
   if (name.starts_with("v_dual_")) name.erase(2, 5);
@@ -145,26 +148,31 @@ Instruction decode_statement(std::string_view text, u32 first_word, u32 wave_siz
     case Syntax::ds: decode_ds(statement, instruction); break;
     case Syntax::flat: decode_flat(statement, instruction); break;
     case Syntax::buffer: decode_buffer(statement, instruction); break;
-    default: decode_vector_alu(statement, instruction, wave_size); break;
+    default: decode_vector_alu(statement, instruction, generation, wave_size); break;
   }
   statement.expect_end();
+  // With ECC a register is written whole.
+  if (generation.has_ecc && opcode->is_vector_memory() && instruction.dest.part != Part::whole) {
+    instruction.dest.fill = Fill::zero;
+  }
   return instruction;
 }
 
 }  // namespace
 
-Instruction decode(const Disassembly& disassembly, u32 wave_size) {
+Instruction decode(const Disassembly& disassembly, const Generation& generation, u32 wave_size) {
   constexpr std::string_view kDualSeparator = " :: ";
   const std::string_view text = disassembly.text;
   // LLVM remarks in a comment on an operand that the instruction may not have.
   if (text.find("/*") != std::string_view::npos) throw Unsupported{"an invalid operand"};
 
   const std::size_t separator = text.find(kDualSeparator);
-  Instruction instruction = decode_statement(text.substr(0, separator), disassembly.first_word, wave_size);
+  Instruction instruction = decode_statement(text.substr(0, separator), disassembly.first_word, generation, wave_size);
   if (separator != std::string_view::npos) {
     if (wave_size != 32) throw Unsupported{"wave64"};
     const std::string_view second = text.substr(separator + kDualSeparator.size());
-    instruction.partner = std::make_unique<Instruction>(decode_statement(second, disassembly.first_word, wave_size));
+    instruction.partner =
+        std::make_unique<Instruction>(decode_statement(second, disassembly.first_word, generation, wave_size));
     instruction.execute = execute_pair;
   }
   return instruction;
@@ -174,7 +182,9 @@ RegisterUse registers_used(const Instruction& instruction, u32 wave_size) {
   RegisterUse use;
   const auto note = [&](const Operand& operand, bool is_loaded) {
     if (!is_loaded) use.registers.add(RegisterRange::of(operand));
-    if (operand.is_vgpr()) use.vgprs = std::max<u32>(use.vgprs, operand.index + operand.count);
+    if (!operand.is_vgpr()) return;
+    u32& count = operand.index < kFirstAgpr ? use.vgprs : use.agprs;
+    count = std::max<u32>(count, operand.index % kFirstAgpr + operand.count);
   };
   const Opcode& opcode = *instruction.opcode;
   note(instruction.dest, opcode.is_vector_memory());

@@ -30,10 +30,16 @@ struct PackedModifiers {
 Part half_part(bool high) { return high ? Part::high : Part::low; }
 
 // Takes the operands that are written out. An accumulator is left for later, when the destination's half is known.
-void take_operands(Statement& statement, Instruction& instruction, const Signature& signature, u32 wave_size) {
+void take_operands(Statement& statement, Instruction& instruction, const Signature& signature,
+                   const Generation& generation, u32 wave_size) {
   const Opcode& opcode = *instruction.opcode;
   if (signature.result != Type::none) instruction.dest = statement.take_dest(signature.result);
-  if (signature.flag) instruction.mask_dest = opcode.has(kWritesExec) ? kExec : statement.take_dest(Type::mask).index;
+  if (signature.flag && opcode.execute == execute_uniform) {
+    instruction.mask_dest = kScc;
+  } else if (signature.flag) {
+    const bool only_exec = opcode.has(kWritesExec) && !generation.is_gcn();
+    instruction.mask_dest = only_exec ? kExec : statement.take_dest(Type::mask).index;
+  }
   for (const Type type : signature.sources) {
     if (type == Type::none || (opcode.has(kAccumulates) && !statement.has_operand())) break;
     Operand source{.kind = Operand::Kind::sgpr, .type = type, .index = kVcc, .count = static_cast<u8>(wave_size / 32)};
@@ -78,13 +84,50 @@ void select_halves(const std::vector<u8>& op_sel, Instruction& instruction) {
   }
 }
 
+// Before RDNA, most 16-bit results also clear the high half of their register.
+void clear_high_half(Instruction& instruction) {
+  const Opcode& opcode = *instruction.opcode;
+  const bool is_old = opcode.signature.sources[2] == Type::none ? !opcode.has(kKeepsHigh) : opcode.has(kClearsHigh);
+  if (is_old && instruction.dest.part == Part::low) instruction.dest.fill = Fill::zero;
+}
+
 template <class Function>
 void set_lanes(Dpp& dpp, Function source_of) {
   for (int lane = 0; lane < 32; ++lane) {
     const int source = static_cast<int>(source_of(lane % 16));
-    dpp.from[lane] = (lane & 16) | (source & 15);
-    dpp.with_source |= u32{source >= 0 && source < 16} << lane;
+    dpp.from[0][lane] = (lane & 16) | (source & 15);
+    if (source >= 0 && source < 16) dpp.with_source |= join(1, 1) << lane;
   }
+}
+
+template <class Function>
+void set_lanes_of_wave(Dpp& dpp, Function source_of) {
+  dpp.crosses_halves = true;
+  for (int lane = 0; lane < 64; ++lane) {
+    const int source = source_of(lane);
+    dpp.from[lane / 32][lane % 32] = source & 63;
+    dpp.with_source |= u64{source >= 0 && source < 64} << lane;
+  }
+}
+
+// Those that only Vega and CDNA have.
+bool take_wave_pattern(Statement& statement, Dpp& dpp) {
+  if (statement.take_flag("wave_shl")) {
+    set_lanes_of_wave(dpp, [](int lane) { return lane + 1; });
+  } else if (statement.take_flag("wave_shr")) {
+    set_lanes_of_wave(dpp, [](int lane) { return lane - 1; });
+  } else if (statement.take_flag("wave_rol")) {
+    set_lanes_of_wave(dpp, [](int lane) { return (lane + 1) & 63; });
+  } else if (statement.take_flag("wave_ror")) {
+    set_lanes_of_wave(dpp, [](int lane) { return (lane - 1) & 63; });
+  } else if (const auto last = statement.take_number("row_bcast")) {
+    set_lanes_of_wave(dpp, [&](int lane) { return (lane & (*last == 15 ? 48 : 32)) - 1; });
+  } else if (const auto shared = statement.take_number("row_newbcast")) {
+    set_lanes(dpp, [&](int) { return *shared; });
+  } else {
+    return false;
+  }
+  return true;
 }
 
 bool take_dpp_pattern(Statement& statement, Dpp& dpp) {
@@ -108,7 +151,7 @@ bool take_dpp_pattern(Statement& statement, Dpp& dpp) {
   } else if (statement.take_flag("row_half_mirror")) {
     set_lanes(dpp, [](int lane) { return lane ^ 7; });
   } else {
-    return false;
+    return take_wave_pattern(statement, dpp);
   }
   return true;
 }
@@ -116,6 +159,7 @@ bool take_dpp_pattern(Statement& statement, Dpp& dpp) {
 void take_dpp(Statement& statement, Instruction& instruction) {
   Dpp dpp = {};
   if (!take_dpp_pattern(statement, dpp)) return;
+  if (!instruction.sources[0].is_vgpr() || instruction.sources[0].count != 1) throw Unsupported{"DPP on such a source"};
   const i64 rows = statement.take_number("row_mask").value_or(15);
   const i64 banks = statement.take_number("bank_mask").value_or(15);
   for (u32 lane = 0; lane < 64; ++lane) dpp.writable |= u64{bit(rows, lane / 16) && bit(banks, lane / 4 % 4)} << lane;
@@ -144,6 +188,25 @@ void select_packed_half(Instruction& instruction, const PackedModifiers& modifie
   }
 }
 
+// The one instruction on integers is a move, which takes the low word from one source and the high from the other.
+void select_packed_word(Instruction& instruction, const PackedModifiers& modifiers, bool high) {
+  const auto select = [](Operand& operand, bool second) {
+    if (operand.kind == Operand::Kind::constant) {
+      operand.value >>= second ? 32 : 0;
+    } else {
+      operand.index += second;
+      operand.count = 1;
+    }
+  };
+  select(instruction.dest, high);
+  instruction.control = high;
+  const bool by_op_sel = !high || instruction.dest.type != Type::f32;
+  for (u32 i = 0; i < instruction.source_count; ++i) {
+    select(instruction.sources[i], by_op_sel ? list_bit(modifiers.op_sel, i) : list_bit(modifiers.op_sel_hi, i, true));
+    instruction.sources[i].neg = list_bit(high ? modifiers.neg_hi : modifiers.neg_lo, i);
+  }
+}
+
 void decode_packed(Statement& statement, Instruction& low) {
   const PackedModifiers modifiers(statement);
   low.partner = std::make_unique<Instruction>();
@@ -153,8 +216,9 @@ void decode_packed(Statement& statement, Instruction& low) {
   high.sources = low.sources;
   high.source_count = low.source_count;
   high.clamp = low.clamp;
-  select_packed_half(low, modifiers, false);
-  select_packed_half(high, modifiers, true);
+  const auto select = low.opcode->syntax == Syntax::packed ? select_packed_half : select_packed_word;
+  select(low, modifiers, false);
+  select(high, modifiers, true);
 }
 
 // In mixed-precision maths, op_sel_hi says which sources are halves.
@@ -215,15 +279,15 @@ void finish(Instruction& instruction) {
   }
   instruction.mode_bits = instruction.rounding_bits | instruction.dest.denormal_bit;
   for (const Operand& source : instruction.sources) instruction.mode_bits |= source.denormal_bit;
-  instruction.execute = instruction.partner ? execute_packed : best_handler(instruction);
+  instruction.execute = best_handler(instruction);
   if (instruction.partner) finish(*instruction.partner);
 }
 
 }  // namespace
 
-void decode_vector_alu(Statement& statement, Instruction& instruction, u32 wave_size) {
+void decode_vector_alu(Statement& statement, Instruction& instruction, const Generation& generation, u32 wave_size) {
   const Syntax syntax = instruction.opcode->syntax;
-  take_operands(statement, instruction, actual_signature(statement, *instruction.opcode), wave_size);
+  take_operands(statement, instruction, actual_signature(statement, *instruction.opcode), generation, wave_size);
   if (syntax == Syntax::matrix) return decode_matrix(statement, instruction);
   if (syntax == Syntax::permlane) {
     const auto op_sel = statement.take_list("op_sel");
@@ -232,7 +296,7 @@ void decode_vector_alu(Statement& statement, Instruction& instruction, u32 wave_
   }
 
   take_output_modifiers(statement, instruction);
-  if (syntax == Syntax::packed) {
+  if (syntax == Syntax::packed || syntax == Syntax::packed_words) {
     decode_packed(statement, instruction);
   } else {
     take_dpp(statement, instruction);
@@ -240,6 +304,7 @@ void decode_vector_alu(Statement& statement, Instruction& instruction, u32 wave_
       decode_dot(statement, instruction);
     } else if (!take_sdwa(statement, instruction)) {
       select_halves(statement.take_list("op_sel"), instruction);
+      if (generation.is_gcn()) clear_high_half(instruction);
     }
   }
   finish(instruction);

@@ -115,6 +115,23 @@ T choose_number(bool first, T a, T b, bool ieee) {
   return from_bits<T>(chosen);
 }
 
+// IEEE 754's minimumNumber and maximumNumber.
+template <class T>
+T minimum_number(T a, T b) {
+  return is_nan(a) && is_nan(b) ? quieted(a) : choose_number(rank(a) < rank(b), a, b, false);
+}
+
+template <class T>
+T maximum_number(T a, T b) {
+  return is_nan(a) && is_nan(b) ? quieted(a) : choose_number(rank(a) > rank(b), a, b, false);
+}
+
+// Not fused, and without denormals whatever the mode.
+template <class T>
+T multiply_add(T a, T b, T c) {
+  return flushed(T(flushed(T(flushed(a) * flushed(b))) + flushed(c)));
+}
+
 inline float from_bfloat(u32 bits) { return std::bit_cast<float>(bits << 16); }
 
 // To nearest even.

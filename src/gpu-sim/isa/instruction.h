@@ -14,6 +14,7 @@ struct Wave;
 
 // Places in a wave's scalar register file, after s0 to s105.
 inline constexpr u32 kGeneralSgprs = 106;
+inline constexpr u32 kFlatScratch = 102;  // before RDNA, which has two general registers there and two for XNACK_MASK
 inline constexpr u32 kVcc = 106;
 inline constexpr u32 kFirstTrapTemporary = 108;
 inline constexpr u32 kM0 = 124;
@@ -21,6 +22,9 @@ inline constexpr u32 kExec = 126;
 inline constexpr u32 kScc = 128;      // 0 or 1, followed by a zero so that it can be read as 64 bits
 inline constexpr u32 kDiscard = 130;  // takes what is written to `null`
 inline constexpr u32 kScalarSlots = kDiscard + 16;
+
+// CDNA's accumulation registers count as the VGPRs from this one on.
+inline constexpr u32 kFirstAgpr = 256;
 
 // How an instruction understands an operand. It decides what a constant means and where the sign is.
 enum class Type : u8 { none, b16, f16, bf16, b32, f32, pair_f16, pair_bf16, u64, i64, f64, mask };
@@ -41,11 +45,11 @@ struct Operand {
   u64 value = 0;  // of a constant
   Kind kind = Kind::none;
   Type type = Type::none;
-  Part part = Part::whole;
-  u8 index = 0;
+  u16 index = 0;
   u8 count = 0;         // of registers
   u8 denormal_bit = 0;  // the MODE bit without which denormals are flushed
-  Fill fill = Fill::preserve;
+  Part part : 4 = Part::whole;
+  Fill fill : 4 = Fill::preserve;
   bool is_inline : 1 = false;  // a constant that is not a literal
   bool abs : 1 = false;
   bool neg : 1 = false;
@@ -58,14 +62,16 @@ struct Operand {
   bool is_vgpr() const { return kind == Kind::vgpr; }
 };
 
-// Registers in the units that a load can write: half a VGPR, or an SGPR.
+// Registers in the units that a load can write: half a VGPR, an AGPR, or an SGPR.
 struct RegisterRange {
-  static constexpr u32 kFirstScalar = 512;
+  static constexpr u32 kFirstAccumulation = 512;
+  static constexpr u32 kFirstScalar = 768;
 
   u16 first = 0;
   u16 count = 0;
 
   static RegisterRange of(const Operand& operand);
+  u64 mask() const { return count == 64 ? ~u64{0} : (u64{1} << count) - 1; }
 };
 
 class RegisterSet {
@@ -74,7 +80,7 @@ class RegisterSet {
   explicit RegisterSet(RegisterRange range) { add(range); }
 
   void add(RegisterRange range) {
-    const u64 units = (u64{1} << range.count) - 1;
+    const u64 units = range.mask();
     const u32 word = range.first / 64, offset = range.first % 64;
     words_[word] |= units << offset;
     if (offset + range.count > 64) words_[word + 1] |= units >> (64 - offset);
@@ -86,7 +92,7 @@ class RegisterSet {
     const u32 word = range.first / 64, offset = range.first % 64;
     u64 units = words_[word] >> offset;
     if (offset + range.count > 64) units |= words_[word + 1] << (64 - offset);
-    return bit_field(units, 0, range.count) != 0;
+    return (units & range.mask()) != 0;
   }
 
   bool intersects(const RegisterSet& other) const {
@@ -112,6 +118,9 @@ inline RegisterRange RegisterRange::of(const Operand& operand) {
     return {static_cast<u16>(kFirstScalar + operand.index), operand.count};
   }
   if (!operand.is_vgpr()) return {};
+  if (operand.index >= kFirstAgpr) {
+    return {static_cast<u16>(kFirstAccumulation + operand.index - kFirstAgpr), operand.count};
+  }
   const u16 first = 2 * operand.index;
   if (operand.fill == Fill::preserve && operand.part == Part::low) return {first, 1};
   if (operand.fill == Fill::preserve && operand.part == Part::high) return {static_cast<u16>(first + 1), 1};
@@ -122,21 +131,24 @@ inline RegisterRange RegisterRange::of(const Operand& operand) {
 struct RegisterUse {
   RegisterSet registers;  // all that they read or write, except the destination of a vector load
   u32 vgprs = 0;          // the highest, plus one
+  u32 agprs = 0;
 
   RegisterUse& operator|=(const RegisterUse& other) {
     registers |= other.registers;
     vgprs = std::max(vgprs, other.vgprs);
+    agprs = std::max(agprs, other.agprs);
     return *this;
   }
 };
 
-// DPP16 and DPP8: the first source comes from another lane of the same 16.
+// DPP16 and DPP8: the first source comes from another lane, on RDNA of the same 16.
 struct Dpp {
-  Row from;
-  u32 with_source;      // the lanes for which `from` counts
+  std::array<Row, 2> from;
+  u64 with_source;      // the lanes for which `from` counts
   u64 writable;         // the row and bank masks, as lanes
   bool zero_if_absent;  // otherwise a lane without a source is not written
   bool fetch_inactive;
+  bool crosses_halves;  // otherwise the first row of `from` serves for both
 };
 
 // Where a memory instruction keeps each of its sources.

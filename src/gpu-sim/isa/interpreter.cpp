@@ -65,7 +65,7 @@ std::vector<std::string> unsupported_instructions(const GpuTarget& target, std::
   while (!code.empty()) {
     const isa::Disassembly found = disassembler.first_instruction(code);
     try {
-      isa::decode(found, wave_size);
+      isa::decode(found, isa::Generation(target), wave_size);
     } catch (const isa::Unsupported&) {
       names.insert(found.text.empty() ? cuvee::format(".long {:#010x}", found.first_word)
                                       : std::string(isa::Statement(found.text).mnemonic()));

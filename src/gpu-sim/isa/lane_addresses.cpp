@@ -39,8 +39,10 @@ struct BufferResource {
         stride(bit_field(words[1], 16, 14)),
         records(words[2]),
         index_stride(8 << bit_field(words[3], 21, 2)),
-        range_check(bit_field(words[3], 28, 2)),
-        swizzled(generation.two_swizzle_bits ? words[1] >> 30 != 0 : bit(words[1], 31)),
+        range_check(!generation.is_gcn() ? bit_field(words[3], 28, 2)
+                    : stride == 0        ? 3
+                                         : 1),
+        swizzled(generation.major >= 11 ? words[1] >> 30 != 0 : bit(words[1], 31)),
         adds_lane(bit(words[3], 23)),
         bound(bit_field(words[3], 12, 7) != 0 || adds_lane) {}
 
@@ -229,7 +231,7 @@ const std::byte* LaneAddresses::global_sample() const {
 }
 
 void LaneAddresses::check_flat_scratch() const {
-  if (wave_.flat_scratch == wave_.scratch_address()) return;
+  if (wave_.scratch_base() == wave_.scratch_address()) return;
   raise_fault(FaultKind::strictness, "FLAT_SCRATCH has not been set to this wave's scratch");
 }
 
@@ -250,8 +252,8 @@ void LaneAddresses::check_unfinished_stores() const {
     const u32 readers = lanes_ & lanes_where([&](u32 lane) { return stored - host_[lane] < operation_.bytes; });
     if (readers == 0) continue;
     fail_lane(std::countr_zero(readers), FaultKind::strictness, 0,
-              cuvee::format("it reads what wave {} stored and did not wait for (s_waitcnt_vscnt) before the barrier",
-                            store.wave));
+              cuvee::format("it reads what wave {} stored and did not wait for ({}) before the barrier", store.wave,
+                            wave_.group.launch.generation.is_rdna4() ? "s_wait_storecnt" : "s_waitcnt_vscnt"));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gpu-sim/isa/address_cache.h"
+#include "gpu-sim/isa/instruction.h"
 #include "gpu-sim/isa/wave_fault.h"
 
 namespace cuvee::sim::isa {
@@ -14,18 +15,12 @@ namespace {
 using namespace llvm::amdhsa;
 
 constexpr u32 kMaxWorkgroupSize = 1024;
-constexpr u32 kMaxLdsBytes = 65536;
 
 constexpr u32 divide_up(u64 value, u64 unit) { return (value + unit - 1) / unit; }
 
-// From CDNA2 on, the accumulation registers follow the others in one file.
-bool has_unified_vgprs(const GpuTarget& target) {
-  return target.family == GpuFamily::cdna && target.vgprs_per_simd > 256;
-}
-
-u32 allocated_vgprs(const GpuTarget& target, u32 rsrc1, u32 wave_size) {
+u32 allocated_vgprs(const Generation& generation, u32 rsrc1, u32 wave_size) {
   const u32 granules = AMDHSA_BITS_GET(rsrc1, COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT) + 1;
-  return granules * (wave_size == 32 || has_unified_vgprs(target) ? 8 : 4);
+  return granules * (wave_size == 32 || generation.unified_vgprs ? 8 : 4);
 }
 
 u32 allocated_sgprs(u32 rsrc1) {
@@ -35,16 +30,28 @@ u32 allocated_sgprs(u32 rsrc1) {
 void read_modes(Launch& launch, const kernel_descriptor_t& descriptor) {
   const u32 rsrc1 = descriptor.compute_pgm_rsrc1;
   launch.mode.bits = bit_field<u32>(rsrc1, COMPUTE_PGM_RSRC1_FLOAT_ROUND_MODE_32_SHIFT, 8);
-  if (rsrc1 & COMPUTE_PGM_RSRC1_GFX6_GFX11_ENABLE_DX10_CLAMP) launch.mode.bits |= Mode::kDx10Clamp;
-  if (rsrc1 & COMPUTE_PGM_RSRC1_GFX6_GFX11_ENABLE_IEEE_MODE) launch.mode.bits |= Mode::kIeee;
+  if (!launch.generation.is_rdna4()) {
+    if (rsrc1 & COMPUTE_PGM_RSRC1_GFX6_GFX11_ENABLE_DX10_CLAMP) launch.mode.bits |= Mode::kDx10Clamp;
+    if (rsrc1 & COMPUTE_PGM_RSRC1_GFX6_GFX11_ENABLE_IEEE_MODE) launch.mode.bits |= Mode::kIeee;
+  }
   if (rsrc1 & COMPUTE_PGM_RSRC1_GFX9_PLUS_FP16_OVFL) launch.mode.bits |= Mode::kHalfOverflowClamp;
   constexpr u32 kFirstException = COMPUTE_PGM_RSRC2_ENABLE_EXCEPTION_IEEE_754_FP_INVALID_OPERATION_SHIFT;
   launch.mode.bits |= bit_field<u32>(descriptor.compute_pgm_rsrc2, kFirstException, 7) << 12;
   check_mode(launch.mode);
 
-  const u32 granules = AMDHSA_BITS_GET(rsrc1, COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT) + 1;
-  launch.vgpr_count = granules * (launch.wave_size == 32 ? 8 : 4);
   launch.spans_two_cus = (rsrc1 & COMPUTE_PGM_RSRC1_GFX10_PLUS_WGP_MODE) != 0;
+}
+
+void count_vgprs(Launch& launch, const kernel_descriptor_t& descriptor) {
+  const u32 allocated = allocated_vgprs(launch.generation, descriptor.compute_pgm_rsrc1, launch.wave_size);
+  launch.vgpr_count = allocated;
+  if (launch.generation.has_agprs) launch.agpr_count = allocated;
+  if (launch.generation.unified_vgprs) {
+    const u32 first_agpr =
+        ((AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc3, COMPUTE_PGM_RSRC3_GFX90A_ACCUM_OFFSET)) + 1) * 4;
+    launch.vgpr_count = std::min(first_agpr, allocated);
+    launch.agpr_count = std::min(allocated - launch.vgpr_count, kFirstAgpr);
+  }
 }
 
 // The order is AMDGPUUsage's, under "Initial Kernel Execution State".
@@ -84,11 +91,11 @@ void lay_out_sgprs(Launch& launch, const kernel_descriptor_t& descriptor) {
   launch.work_item_id_count = std::min(3U, (AMDHSA_BITS_GET(rsrc2, COMPUTE_PGM_RSRC2_ENABLE_VGPR_WORKITEM_ID)) + 1U);
 }
 
-void check_segments(const Launch& launch, const kernel_descriptor_t& descriptor) {
+void check_segments(const Launch& launch, const GpuTarget& target, const kernel_descriptor_t& descriptor) {
   const DispatchInfo& info = launch.info;
-  if (info.group_segment_size < descriptor.group_segment_fixed_size || info.group_segment_size > kMaxLdsBytes) {
+  if (info.group_segment_size < descriptor.group_segment_fixed_size || info.group_segment_size > target.lds_bytes) {
     raise_fault(FaultKind::strictness, "the packet gives it {} bytes of LDS; it needs {}, and can have {}",
-                info.group_segment_size, descriptor.group_segment_fixed_size, kMaxLdsBytes);
+                info.group_segment_size, descriptor.group_segment_fixed_size, target.lds_bytes);
   }
   if (info.private_segment_size < descriptor.private_segment_fixed_size) {
     raise_fault(FaultKind::strictness, "the packet gives it {} bytes of scratch per lane; it needs {}",
@@ -103,17 +110,15 @@ void check_segments(const Launch& launch, const kernel_descriptor_t& descriptor)
   }
 }
 
-void size_workgroups(Launch& launch, const GpuTarget& target) {
+void size_workgroups(Launch& launch, const GpuTarget& target, u32 waves_per_simd) {
   const auto& size = launch.info.workgroup_size;
   const u64 work_items = u64{size[0]} * size[1] * size[2];
   if (work_items == 0 || work_items > kMaxWorkgroupSize) {
     raise_fault(FaultKind::strictness, "a workgroup cannot have {} x {} x {} work-items", size[0], size[1], size[2]);
   }
   launch.max_waves = divide_up(work_items, launch.wave_size);
-  const u32 waves_per_simd = divide_up(launch.max_waves, launch.spans_two_cus ? 4 : 2);
-  const u32 rows = launch.vgpr_count * launch.wave_size / target.wave_size;
-  const u32 allocated = divide_up(rows, target.vgpr_granule) * target.vgpr_granule;
-  if (launch.vgpr_count > 256 || waves_per_simd * allocated > target.vgprs_per_simd) {
+  const u32 simds = GpuTarget::kSimdsPerProcessor / (launch.spans_two_cus ? 1 : target.units_per_processor());
+  if (launch.vgpr_count > kFirstAgpr || launch.max_waves > simds * waves_per_simd) {
     raise_fault(FaultKind::strictness, "a workgroup of {} waves with {} VGPRs each does not fit in the register file",
                 launch.max_waves, launch.vgpr_count);
   }
@@ -122,13 +127,8 @@ void size_workgroups(Launch& launch, const GpuTarget& target) {
 
 }  // namespace
 
-Generation Generation::of(const GpuTarget& target) {
-  const bool rdna3 = target.major >= 11;
-  return {.architected_scratch = rdna3, .packed_work_item_ids = rdna3, .two_swizzle_bits = rdna3};
-}
-
 Launch::Launch(const GpuTarget& target, const GpuMemory& memory, DispatchInfo dispatch)
-    : info(std::move(dispatch)), generation(Generation::of(target)) {
+    : info(std::move(dispatch)), generation(target) {
   try {
     std::array<std::byte, sizeof(kernel_descriptor_t)> bytes;
     AddressCache(memory).read(info.descriptor_address, bytes);
@@ -136,9 +136,10 @@ Launch::Launch(const GpuTarget& target, const GpuMemory& memory, DispatchInfo di
     wave_size = descriptor_wave_size(bytes);
     entry = info.descriptor_address + descriptor.kernel_code_entry_byte_offset;
     read_modes(*this, descriptor);
+    count_vgprs(*this, descriptor);
     lay_out_sgprs(*this, descriptor);
-    check_segments(*this, descriptor);
-    size_workgroups(*this, target);
+    check_segments(*this, target, descriptor);
+    size_workgroups(*this, target, descriptor_waves_per_simd(target, bytes));
   } catch (WaveFault& raised) {
     fault = std::move(raised.fault);
     fault->message = cuvee::format("kernel {} cannot start: {}", info.kernel_name, fault->message);
@@ -166,5 +167,6 @@ std::uint32_t cuvee::sim::descriptor_waves_per_simd(const GpuTarget& target,
   std::uint32_t rsrc1 = 0;
   std::memcpy(&rsrc1, &descriptor[llvm::amdhsa::COMPUTE_PGM_RSRC1_OFFSET], sizeof rsrc1);
   const std::uint32_t wave_size = descriptor_wave_size(descriptor);
-  return target.waves_per_simd(wave_size, isa::allocated_vgprs(target, rsrc1, wave_size), isa::allocated_sgprs(rsrc1));
+  return target.waves_per_simd(wave_size, isa::allocated_vgprs(isa::Generation(target), rsrc1, wave_size),
+                               isa::allocated_sgprs(rsrc1));
 }

@@ -5,18 +5,10 @@
 #include <vector>
 
 #include "gpu-sim/isa/basics.h"
+#include "gpu-sim/isa/generation.h"
 #include "gpu-sim/isa/interpreter.h"
 
 namespace cuvee::sim::isa {
-
-// Where GPU generations differ in more than their instructions' names.
-struct Generation {
-  bool architected_scratch;  // the hardware sets FLAT_SCRATCH, and there is no wave offset register
-  bool packed_work_item_ids;
-  bool two_swizzle_bits;  // in a buffer resource
-
-  static Generation of(const GpuTarget& target);
-};
 
 // A dispatch packet and its kernel descriptor, checked and worked out to what each wave starts with.
 struct Launch {
@@ -31,6 +23,7 @@ struct Launch {
   u64 entry = 0;
   Mode mode;
   u32 vgpr_count = 0;
+  u32 agpr_count = 0;
   u32 max_waves = 0;           // in a workgroup
   u32 scratch_per_lane = 0;    // in bytes
   bool spans_two_cus = false;  // WGP mode

@@ -42,6 +42,7 @@ gpu_sim_waves_lib = static_library(
   'ops_memory.cpp',
   'ops_packed.cpp',
   'ops_scalar.cpp',
+  'ops_scalar_float.cpp',
   'scoreboard.cpp',
   'statement.cpp',
   'vector_alu.cpp',

@@ -17,6 +17,7 @@ const OpcodeTable& OpcodeTable::instance() {
     add_division_opcodes(*built);
     add_convert_opcodes(*built);
     add_compare_opcodes(*built);
+    add_scalar_float_opcodes(*built);
     add_packed_opcodes(*built);
     add_lane_opcodes(*built);
     add_matrix_opcodes(*built);

@@ -26,13 +26,14 @@ using AtomicFunction = u64 (*)(u64 old, u64 data, u64 second_data, Mode mode);
 
 // How the operands are written in assembly.
 enum class Syntax : u8 {
-  plain,    // the destination, then the sources
-  control,  // likewise, and the rest is the 16-bit immediate of the encoding
-  wait,     // s_waitcnt
-  valu,     // with every modifier of VOP3, SDWA and DPP
-  packed,   // the operation on each half
-  mixed,    // each source is f32 or f16
-  dot,      // sources hold several elements
+  plain,         // the destination, then the sources
+  control,       // likewise, and the rest is the 16-bit immediate of the encoding
+  wait,          // s_waitcnt
+  valu,          // with every modifier of VOP3, SDWA and DPP
+  packed,        // the operation on each half
+  packed_words,  // the operation on each register of a pair
+  mixed,         // each source is f32 or f16
+  dot,           // sources hold several elements
   matrix,
   permlane,
   smem,
@@ -59,6 +60,12 @@ enum Trait : u16 {
   kReadsVcc = 1 << 8,
   kReadsM0 = 1 << 9,
   kCompareFirst = 1 << 10,  // a compare-and-swap whose first data operand is the one compared
+  // Before RDNA, a 16-bit result clears the high half if the instruction has up to two sources. These are exceptions.
+  kClearsHigh = 1 << 11,
+  kKeepsHigh = 1 << 12,
+  // Between two such instructions, M0 displaces the registers of vector instructions.
+  kStartsIndexing = 1 << 13,
+  kEndsIndexing = 1 << 14,
 };
 
 enum class Space : u8 { flat, global, scratch, buffer, lds };
@@ -72,7 +79,7 @@ struct MemoryOperation {
   bool is_signed = false;
   Part part = Part::whole;  // of the data register
   u8 data_count = 0;        // operands that are stored or combined
-  bool returns = false;     // loads, and DS atomics; other atomics return when glc is set
+  bool returns = false;     // loads, and DS atomics; other atomics say so in their cache policy
   u16 pair_stride = 0;      // nonzero if there are two addresses: the unit of their offsets
   AtomicFunction atomic = nullptr;
   bool crosses_pcie = false;  // an atomic that the bus has too
@@ -125,6 +132,7 @@ void add_convert_opcodes(OpcodeTable& table);
 void add_compare_opcodes(OpcodeTable& table);
 void add_packed_opcodes(OpcodeTable& table);
 void add_lane_opcodes(OpcodeTable& table);
+void add_scalar_float_opcodes(OpcodeTable& table);
 void add_matrix_opcodes(OpcodeTable& table);
 void add_memory_opcodes(OpcodeTable& table);
 void add_atomic_opcodes(OpcodeTable& table);

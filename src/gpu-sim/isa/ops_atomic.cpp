@@ -49,11 +49,11 @@ void add_lds(OpcodeTable& table, const std::string& name, const std::string& typ
   table.add("ds_" + name + "_rtn_" + type, memory_op(operation, traits));
 }
 
-// RDNA3 puts the type in the name. RDNA2 has a name of its own, or none, and _x2 for 64 bits.
-void add_memory(OpcodeTable& table, const std::string& name, const std::string& type, const std::string& rdna2_name,
+// RDNA3 puts the type in the name. Earlier GPUs have a name of their own, or none, and _x2 for 64 bits.
+void add_memory(OpcodeTable& table, const std::string& name, const std::string& type, const std::string& old_name,
                 const Atomic& atomic) {
   std::string names = "*_atomic_" + name + "_" + type;
-  if (!rdna2_name.empty()) names += " *_atomic_" + rdna2_name + (atomic.bytes == 8 ? "_x2" : "");
+  if (!old_name.empty()) names += " *_atomic_" + old_name + (atomic.bytes == 8 ? "_x2" : "");
   for (const MemoryPrefix& prefix : kMemoryPrefixes) {
     MemoryOperation operation = operation_of(atomic, prefix.space);
     operation.crosses_pcie = !type.starts_with('f') && (name == "add" || name == "swap" || name == "cmpswap");
@@ -61,15 +61,15 @@ void add_memory(OpcodeTable& table, const std::string& name, const std::string& 
   }
 }
 
-void add_both(OpcodeTable& table, const std::string& name, const std::string& type, const std::string& rdna2_name,
+void add_both(OpcodeTable& table, const std::string& name, const std::string& type, const std::string& old_name,
               const Atomic& atomic) {
   add_lds(table, name, type, atomic);
-  add_memory(table, name, type, rdna2_name, atomic);
+  add_memory(table, name, type, old_name, atomic);
 }
 
-void add_compare_and_swap(OpcodeTable& table, const std::string& type, const std::string& rdna2_name,
+void add_compare_and_swap(OpcodeTable& table, const std::string& type, const std::string& old_name,
                           const Atomic& atomic) {
-  add_memory(table, "cmpswap", type, rdna2_name, atomic);
+  add_memory(table, "cmpswap", type, old_name, atomic);
   add_lds(table, "cmpstore", type, atomic);
   add_lds(table, "cmpst", type, atomic, kCompareFirst);
 }
@@ -114,10 +114,55 @@ void add_float_atomics(OpcodeTable& table, const std::string& type) {
   add_both(table, "max", type, "fmax", atomic<T>([](T old, T data, Mode mode) {
              return choose_number(rank(as_input(old, mode)) >= rank(as_input(data, mode)), old, data, true);
            }));
+  add_both(table, "min_num", type, "", atomic<T>([](T old, T data, Mode mode) {
+             return minimum_number(as_input(data, mode), as_input(old, mode));
+           }));
+  add_both(table, "max_num", type, "", atomic<T>([](T old, T data, Mode mode) {
+             return maximum_number(as_input(data, mode), as_input(old, mode));
+           }));
   const auto compare_and_swap = [](T old, T data, T expected, Mode mode) {
     return as_input(as_input(old, mode) == as_input(expected, mode) ? data : old, mode);
   };
   add_compare_and_swap(table, type, "fcmpswap", atomic<T>(compare_and_swap, 2));
+}
+
+template <class T>
+T as_output(T value, Mode mode) {
+  return mode.has(sizeof(T) == 4 ? Mode::kSingleDenormalsOut : Mode::kOtherDenormalsOut) ? value : flushed(value);
+}
+
+template <class T>
+T sum_in_mode(T a, T b, Mode mode) {
+  return as_output(T(as_input(a, mode) + as_input(b, mode)), mode);
+}
+
+u32 add_halves(u32 old, u32 data, Mode mode) {
+  const auto sum = [&](u32 shift) {
+    return sum_in_mode(from_bits<Half>(old >> shift), from_bits<Half>(data >> shift), mode);
+  };
+  return pack(sum(0).bits, sum(16).bits);
+}
+
+// Single precision has more than twice the digits, so rounding twice does no harm.
+u32 add_bfloats(u32 old, u32 data) {
+  const auto sum = [&](u32 shift) { return to_bfloat(from_bfloat(old >> shift) + from_bfloat(data >> shift)); };
+  return pack(sum(0), sum(16));
+}
+
+// All round to nearest. LDS's adders obey the mode, but for doubles. Memory's keep denormals, but before RDNA4 not
+// those of single precision.
+void add_float_sums(OpcodeTable& table) {
+  add_lds(table, "add", "f32",
+          atomic<float>([](float old, float data, Mode mode) { return sum_in_mode(old, data, mode); }));
+  add_memory(table, "add", "f32", "", atomic<float>([](float old, float data, Mode mode) {
+               return sum_in_mode(old, data, mode.has(kMemoryKeepsDenormals) ? mode : Mode{});
+             }));
+  add_both(table, "add", "f64", "", atomic<double>([](double old, double data) { return old + data; }));
+  add_lds(table, "pk_add", "f16",
+          atomic<u32>([](u32 old, u32 data, Mode mode) { return add_halves(old, data, mode); }));
+  add_memory(table, "pk_add", "f16", "",
+             atomic<u32>([](u32 old, u32 data) { return add_halves(old, data, {kAtomicsKeepDenormals}); }));
+  add_both(table, "pk_add", "bf16", "", atomic<u32>([](u32 old, u32 data) { return add_bfloats(old, data); }));
 }
 
 // Adds or subtracts the number of active lanes, once for the wave, and gives each lane the old value.
@@ -142,18 +187,14 @@ void add_atomic_opcodes(OpcodeTable& table) {
   add_integer_atomics<u64>(table, "64");
   add_float_atomics<float>(table, "f32");
   add_float_atomics<double>(table, "f64");
-  add_memory(table, "csub", "u32", "csub", atomic<u32>([](u32 old, u32 data) { return old < data ? 0 : old - data; }));
+  const Atomic subtract_to_zero = atomic<u32>([](u32 old, u32 data) { return old < data ? 0 : old - data; });
+  add_memory(table, "csub", "u32", "csub", subtract_to_zero);
+  add_both(table, "sub_clamp", "u32", "", subtract_to_zero);
+  add_both(table, "cond_sub", "u32", "", atomic<u32>([](u32 old, u32 data) { return old < data ? old : old - data; }));
+  add_float_sums(table);
 
   table.add("ds_append", {count_lanes<1>, InstructionClass::lds, Syntax::control, {Type::b32}, kReadsM0});
   table.add("ds_consume", {count_lanes<-1>, InstructionClass::lds, Syntax::control, {Type::b32}, kReadsM0});
-
-  // Memory's adder flushes denormals whatever the mode, and LDS's obeys it. Both round to nearest.
-  add_memory(table, "add", "f32", "",
-             atomic<float>([](float old, float data) { return flushed(flushed(old) + flushed(data)); }));
-  add_lds(table, "add", "f32", atomic<float>([](float old, float data, Mode mode) {
-            const float sum = as_input(old, mode) + as_input(data, mode);
-            return mode.has(Mode::kSingleDenormalsOut) ? sum : flushed(sum);
-          }));
 }
 
 }  // namespace cuvee::sim::isa

@@ -1,6 +1,7 @@
 // Branches, waits, hardware registers, messages and clocks.
 
 #include <chrono>
+#include <utility>
 
 #include "gpu-sim/isa/opcode.h"
 #include "gpu-sim/isa/wave.h"
@@ -35,9 +36,48 @@ void swap_pc(Wave& wave, const Instruction& instruction) {
   wave.set_scalar(instruction.dest.index, back);
 }
 
-template <WaveState kState>
-void enter(Wave& wave, const Instruction&) {
-  wave.state = kState;
+void sleep(Wave& wave, const Instruction&) { wave.state = WaveState::sleeping; }
+
+void end(Wave& wave, const Instruction&) {
+  if (wave.has_signalled)
+    raise_fault(FaultKind::strictness, "the wave ends between signalling a barrier and waiting for it");
+  wave.state = WaveState::ended;
+}
+
+void note_unfinished_stores(Wave& wave) {
+  wave.stores_at_barrier.clear();
+  // Within one CU, the cache keeps the waves' accesses in order.
+  if (!wave.group.launch.spans_two_cus) return;
+  const auto& stores = wave.scoreboard.stores();
+  for (u32 i = 0; i < stores.size(); ++i) {
+    if (stores[i] != nullptr) wave.stores_at_barrier.push_back(stores[i]);
+  }
+}
+
+void barrier(Wave& wave, const Instruction&) {
+  note_unfinished_stores(wave);
+  wave.state = WaveState::at_barrier;
+}
+
+void check_barrier_id(i32 id) {
+  constexpr i32 kWorkgroupBarrier = -1;
+  if (id != kWorkgroupBarrier)
+    raise_fault(FaultKind::illegal_instruction, "the simulator does not have barrier {}", id);
+}
+
+// A wave counts as arrived only when it waits, which is as late as hardware may take its signal to arrive.
+void signal_barrier(Wave& wave, const Instruction& instruction) {
+  check_barrier_id(wave.scalar<i32>(instruction.sources[0]));
+  if (std::exchange(wave.has_signalled, true)) raise_fault(FaultKind::strictness, "it signals the barrier twice");
+  note_unfinished_stores(wave);
+}
+
+void wait_for_barrier(Wave& wave, const Instruction& instruction) {
+  check_barrier_id(static_cast<i16>(immediate(instruction)));
+  if (!std::exchange(wave.has_signalled, false)) {
+    raise_fault(FaultKind::strictness, "it waits for a barrier that it has not signalled");
+  }
+  wave.state = WaveState::at_barrier;
 }
 
 void trap(Wave&, const Instruction& instruction) {
@@ -55,12 +95,23 @@ void illegal(Wave&, const Instruction&) { raise_fault(FaultKind::illegal_instruc
 void wait(Wave& wave, const Instruction& instruction) {
   wave.scoreboard.wait_vmcnt(instruction.immediates[0]);
   wave.scoreboard.wait_lgkmcnt(instruction.immediates[1]);
+  if (wave.group.launch.generation.is_gcn()) wave.scoreboard.wait_vscnt(instruction.immediates[0]);
 }
 
 template <void (Scoreboard::*kWait)(u32)>
 void wait_for(Wave& wave, const Instruction& instruction) {
   (wave.scoreboard.*kWait)((wave.scalar<u32>(instruction.sources[0]) + immediate(instruction)) & 63);
 }
+
+template <void (Scoreboard::*kWait)(u32)>
+void wait_with_lds(Wave& wave, const Instruction& instruction) {
+  (wave.scoreboard.*kWait)(bit_field(immediate(instruction), 8, 6));
+  wave.scoreboard.wait_dscnt(bit_field(immediate(instruction), 0, 6));
+}
+
+// Upkeep of caches, which has no effect here but to take a place in a count.
+void count_as_load(Wave& wave, const Instruction&) { wave.scoreboard.issue(Scoreboard::kVectorLoads, {}); }
+void count_as_store(Wave& wave, const Instruction&) { wave.scoreboard.issue_store(nullptr); }
 
 void wait_idle(Wave& wave, const Instruction&) {
   wave.scoreboard.wait_vscnt(0);
@@ -101,12 +152,15 @@ void send_message_with_reply(Wave& wave, const Instruction& instruction) {
 
 enum HardwareRegister : u32 {
   kMode = 1,
+  kHardwareId = 4,
   kMemoryBases = 15,
+  kDieId = 20,
   kFlatScratchLow = 20,
   kFlatScratchHigh = 21,
   kHardwareId1 = 23,
   kHardwareId2 = 24,
   kShaderCycles = 29,
+  kShaderCyclesHigh = 30,
 };
 
 struct RegisterField {
@@ -116,18 +170,23 @@ struct RegisterField {
       : id(bit_field(encoded, 0, 6)), shift(bit_field(encoded, 6, 5)), mask(~0U >> (31 - (encoded >> 11)) << shift) {}
 };
 
+// Every workgroup is told that it is on the first processor, its waves dealt out to the four SIMDs.
 u32 read_register(const Wave& wave, u32 id) {
-  switch (id) {
-    case kMode: return wave.mode.bits;
-    case kMemoryBases: return pack(kScratchAperture >> 48, kLdsAperture >> 48);
-    case kFlatScratchLow: return wave.flat_scratch;
-    case kFlatScratchHigh: return wave.flat_scratch >> 32;
-    // Every workgroup is told that it is on the first WGP, its waves dealt out to the four SIMDs.
-    case kHardwareId1: return wave.index / 4 | wave.index % 4 << 8;
-    case kHardwareId2: return 0;
-    case kShaderCycles: return bit_field(shader_clock(), 0, 20);
-    default: raise_fault(FaultKind::illegal_instruction, "the simulator does not have hardware register {}", id);
+  const Generation& generation = wave.group.launch.generation;
+  if (id == kMode) return wave.mode.bits;
+  if (id == kMemoryBases && !generation.is_rdna4()) return pack(kScratchAperture >> 48, kLdsAperture >> 48);
+  if (generation.is_gcn()) {
+    if (id == kHardwareId) return wave.index / 4 | wave.index % 4 << 4;
+    if (id == kDieId && generation.has_several_dies) return 0;
+  } else {
+    if (id == kFlatScratchLow) return wave.flat_scratch;
+    if (id == kFlatScratchHigh) return wave.flat_scratch >> 32;
+    if (id == kHardwareId1) return wave.index / 4 | wave.index % 4 << 8;
+    if (id == kHardwareId2) return 0;
+    if (id == kShaderCycles) return bit_field(shader_clock(), 0, generation.is_rdna4() ? 32 : 20);
+    if (id == kShaderCyclesHigh && generation.is_rdna4()) return shader_clock() >> 32;
   }
+  raise_fault(FaultKind::illegal_instruction, "the simulator does not have hardware register {}", id);
 }
 
 void get_register(Wave& wave, const Instruction& instruction) {
@@ -139,7 +198,7 @@ void set_register(Wave& wave, const Instruction& instruction) {
   const RegisterField field(immediate(instruction));
   const u32 given = wave.scalar<u32>(instruction.sources[0]) << field.shift;
   const u32 value = (read_register(wave, field.id) & ~field.mask) | (given & field.mask);
-  const bool owns_flat_scratch = !wave.group.launch.generation.architected_scratch;
+  const bool owns_flat_scratch = wave.group.launch.generation.major == 10;
   if (field.id == kMode) {
     wave.mode.bits = value;
     check_mode(wave.mode);
@@ -186,10 +245,19 @@ void add_waits(OpcodeTable& table) {
   table.add("s_waitcnt_vmcnt", control(wait_for<&Scoreboard::wait_vmcnt>, kWait, 0, kCount));
   table.add("s_waitcnt_lgkmcnt", control(wait_for<&Scoreboard::wait_lgkmcnt>, kWait, 0, kCount));
   table.add("s_waitcnt_vscnt", control(wait_for<&Scoreboard::wait_vscnt>, kWait, 0, kCount));
+  table.add("s_wait_loadcnt", control(wait_for<&Scoreboard::wait_vmcnt>, kWait));
+  table.add("s_wait_storecnt", control(wait_for<&Scoreboard::wait_vscnt>, kWait));
+  table.add("s_wait_dscnt", control(wait_for<&Scoreboard::wait_dscnt>, kWait));
+  table.add("s_wait_kmcnt", control(wait_for<&Scoreboard::wait_kmcnt>, kWait));
+  table.add("s_wait_loadcnt_dscnt", control(wait_with_lds<&Scoreboard::wait_vmcnt>, kWait));
+  table.add("s_wait_storecnt_dscnt", control(wait_with_lds<&Scoreboard::wait_vscnt>, kWait));
   table.add("s_wait_idle", control(wait_idle, kWait));
-  table.add("s_waitcnt_expcnt s_waitcnt_depctr s_wait_alu", control(nullptr, kWait));
-  table.add("s_barrier", control(enter<WaveState::at_barrier>, kWait, kEndsBlock));
-  table.add("s_sleep", control(enter<WaveState::sleeping>, kWait, kEndsBlock));
+  table.add("s_waitcnt_expcnt s_waitcnt_depctr s_wait_alu s_wait_expcnt s_wait_samplecnt s_wait_bvhcnt",
+            control(nullptr, kWait));
+  table.add("s_barrier", control(barrier, kWait, kEndsBlock));
+  table.add("s_barrier_signal", control(signal_barrier, kWait, 0, kCount));
+  table.add("s_barrier_wait", control(wait_for_barrier, kWait, kEndsBlock));
+  table.add("s_sleep s_sleep_var", control(sleep, kWait, kEndsBlock));
 }
 
 }  // namespace
@@ -198,7 +266,7 @@ void add_control_opcodes(OpcodeTable& table) {
   constexpr auto kOther = InstructionClass::other, kSalu = InstructionClass::salu;
   add_branches(table);
   add_waits(table);
-  table.add("s_endpgm", control(enter<WaveState::ended>, kOther, kEndsBlock));
+  table.add("s_endpgm", control(end, kOther, kEndsBlock));
   table.add("s_trap", control(trap, kOther, kEndsBlock));
   table.add("s_sethalt", control(halt, kOther, kEndsBlock));
   table.add("s_code_end v_illegal", control(illegal, kOther, kEndsBlock));
@@ -210,11 +278,15 @@ void add_control_opcodes(OpcodeTable& table) {
   table.add("s_setreg_b32 s_setreg_imm32_b32", control(set_register, kSalu, 0, {Type::none, {Type::b32}}));
   table.add("s_round_mode", control(set_mode_nibble<0>, kSalu));
   table.add("s_denorm_mode", control(set_mode_nibble<4>, kSalu));
+  table.add("global_inv buffer_inv buffer_invl2 buffer_wbl2 buffer_wbinvl1 buffer_wbinvl1_vol",
+            control(count_as_load, kOther));
+  table.add("global_wb global_wbinv", control(count_as_store, kOther));
 
   // Hints, and upkeep of caches and pipelines that the simulator does not have.
   table.add(
       "s_nop s_clause s_delay_alu s_setprio s_wakeup s_version s_inst_prefetch s_set_inst_prefetch_distance "
       "s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm s_icache_inv s_dcache_inv s_gl1_inv "
+      "s_dcache_inv_vol s_prefetch_data s_prefetch_data_pc_rel s_prefetch_inst s_prefetch_inst_pc_rel "
       "buffer_gl0_inv buffer_gl1_inv v_nop v_pipeflush",
       control(nullptr, kOther));
 }

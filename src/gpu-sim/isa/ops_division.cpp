@@ -123,6 +123,7 @@ void add_division_opcodes(OpcodeTable& table) {
   add_sequence<float>(table, "f32");
   add_sequence<double>(table, "f64");
   table.add("v_div_fixup_f16", vector_op([](Half q, Half d, Half n) { return division_fixup(q, d, n); }));
+  table.derive("v_div_fixup_legacy_f16", "v_div_fixup_f16", Syntax::valu, kClearsHigh);
   table.add("v_div_fixup_f32", vector_op([](float q, float d, float n) { return division_fixup(q, d, n); }));
   table.add("v_div_fixup_f64", vector_op([](double q, double d, double n) { return division_fixup(q, d, n); }));
   table.add("v_trig_preop_f64", vector_op([](double a, u32 segment) { return two_over_pi_segment(a, segment); }));

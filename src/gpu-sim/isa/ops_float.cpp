@@ -39,6 +39,13 @@ template <class T>
   return largest == a ? maximum(b, c, mode) : largest == b ? maximum(a, c, mode) : maximum(a, b, mode);
 }
 
+// IEEE 754's minimum and maximum, in which a NaN wins.
+template <bool kLeast, class T>
+T extreme(T a, T b) {
+  if (is_nan(a) || is_nan(b)) return quieted(is_signalling(a) || (is_nan(a) && !is_signalling(b)) ? a : b);
+  return (rank(a) < rank(b)) == kLeast ? a : b;
+}
+
 template <class T>
 T fraction(T a) {
   const T below_one = from_bits<T>(bits_of(T(1.0F)) - 1);
@@ -111,6 +118,10 @@ void add_for_every_format(OpcodeTable& table, std::string_view type) {
   table.derive("v_fmac_" + std::string(type), "v_fma_" + std::string(type), Syntax::valu, kAccumulates);
   add("v_min_*", vector_op([](T a, T b, Mode mode) { return minimum(a, b, mode); }, kKeepsOutputDenormals));
   add("v_max_*", vector_op([](T a, T b, Mode mode) { return maximum(a, b, mode); }, kKeepsOutputDenormals));
+  add("v_min_num_*", vector_op([](T a, T b) { return minimum_number(a, b); }, kKeepsOutputDenormals));
+  add("v_max_num_*", vector_op([](T a, T b) { return maximum_number(a, b); }, kKeepsOutputDenormals));
+  add("v_minimum_*", vector_op([](T a, T b) { return extreme<true>(a, b); }, kKeepsOutputDenormals));
+  add("v_maximum_*", vector_op([](T a, T b) { return extreme<false>(a, b); }, kKeepsOutputDenormals));
   add("v_floor_*", vector_op([](T a) { return T(std::floor(Wide<T>{a})); }));
   add("v_ceil_*", vector_op([](T a) { return T(std::ceil(Wide<T>{a})); }));
   add("v_trunc_*", vector_op([](T a) { return T(std::trunc(Wide<T>{a})); }));
@@ -135,6 +146,20 @@ void add_for_half_and_single(OpcodeTable& table, std::string_view type) {
   add_choice("v_minmax_*", [](T a, T b, T c, Mode mode) { return maximum(minimum(a, b, mode), c, mode); });
   add_choice("v_maxmin_*", [](T a, T b, T c, Mode mode) { return minimum(maximum(a, b, mode), c, mode); });
   add_choice("v_med3_*", [](T a, T b, T c, Mode mode) { return median(a, b, c, mode); });
+  add_choice("v_min3_num_*", [](T a, T b, T c) { return minimum_number(minimum_number(a, b), c); });
+  add_choice("v_max3_num_*", [](T a, T b, T c) { return maximum_number(maximum_number(a, b), c); });
+  add_choice("v_minmax_num_*", [](T a, T b, T c) { return maximum_number(minimum_number(a, b), c); });
+  add_choice("v_maxmin_num_*", [](T a, T b, T c) { return minimum_number(maximum_number(a, b), c); });
+  add_choice("v_med3_num_*", [](T a, T b, T c) {
+    const T middle = median(a, b, c, Mode{});
+    return is_nan(middle) ? quieted(middle) : middle;
+  });
+  add_choice("v_minimum3_*", [](T a, T b, T c) { return extreme<true>(extreme<true>(a, b), c); });
+  add_choice("v_maximum3_*", [](T a, T b, T c) { return extreme<false>(extreme<false>(a, b), c); });
+  add_choice("v_minimummaximum_*", [](T a, T b, T c) { return extreme<false>(extreme<true>(a, b), c); });
+  add_choice("v_maximumminimum_*", [](T a, T b, T c) { return extreme<true>(extreme<false>(a, b), c); });
+  add("v_mad_* v_madak_* v_madmk_*", vector_op([](T a, T b, T c) { return multiply_add(a, b, c); }));
+  table.derive("v_mac_" + std::string(type), "v_mad_" + std::string(type), Syntax::valu, kAccumulates);
   add("v_rcp_* v_rcp_iflag_*", approximate_op<T>([](float a) { return 1 / a; }));
   add("v_sqrt_*", approximate_op<T>([](float a) { return std::sqrt(a); }));
   add("v_rsq_*", approximate_op<T>([](float a) { return static_cast<float>(1 / std::sqrt(double{a})); }));
@@ -166,6 +191,10 @@ void add_graphics_arithmetic(OpcodeTable& table) {
   table.add("v_fma_dx9_zero_f32 v_fma_legacy_f32",
             vector_op([](float a, float b, float c) { return a == 0 || b == 0 ? c : std::fma(a, b, c); }));
   table.derive("v_fmac_dx9_zero_f32 v_fmac_legacy_f32", "v_fma_dx9_zero_f32", Syntax::valu, kAccumulates);
+  table.add("v_mad_legacy_f32", vector_op([](float a, float b, float c) {
+              return multiply_add(is_tiny(b) ? 0 : a, is_tiny(a) ? 0 : b, c);
+            }));
+  table.derive("v_mac_legacy_f32", "v_mad_legacy_f32", Syntax::valu, kAccumulates);
   table.add("v_cubeid_f32", vector_op([](float x, float y, float z) { return CubeFace(x, y, z).id; }));
   table.add("v_cubesc_f32", vector_op([](float x, float y, float z) { return CubeFace(x, y, z).s; }));
   table.add("v_cubetc_f32", vector_op([](float x, float y, float z) { return CubeFace(x, y, z).t; }));
@@ -183,6 +212,8 @@ void add_float_opcodes(OpcodeTable& table) {
   table.add("v_rcp_f64", vector_op([](double a) { return coarse_reciprocal(a); }, kIgnoresRoundingMode));
   table.add("v_sqrt_f64", vector_op([](double a) { return coarse(std::sqrt(a)); }, kIgnoresRoundingMode));
   table.add("v_rsq_f64", vector_op([](double a) { return coarse(1 / std::sqrt(a)); }, kIgnoresRoundingMode));
+  table.derive("v_mad_legacy_f16", "v_mad_f16", Syntax::valu, kClearsHigh);
+  table.derive("v_fma_legacy_f16", "v_fma_f16", Syntax::valu, kClearsHigh);
   add_graphics_arithmetic(table);
 }
 

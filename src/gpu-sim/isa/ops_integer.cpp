@@ -36,8 +36,9 @@ Opcode carry_op(Function) {
 
 template <class T>
 void add_sums(OpcodeTable& table, std::string_view type) {
-  table.add("v_add_nc_*", saturable_op<T>([](T a, T b) { return i64{a} + b; }), type);
-  table.add("v_sub_nc_*", saturable_op<T>([](T a, T b) { return i64{a} - b; }), type);
+  constexpr u16 kTraits = std::is_signed_v<T> ? kKeepsHigh : 0;
+  table.add("v_add_nc_* v_add_*", saturable_op<T>([](T a, T b) { return i64{a} + b; }, kTraits), type);
+  table.add("v_sub_nc_* v_sub_*", saturable_op<T>([](T a, T b) { return i64{a} - b; }, kTraits), type);
 }
 
 template <class T>
@@ -87,13 +88,16 @@ void add_carries(OpcodeTable& table) {
   table.add("v_add_co_u32", carry_op<~0U>([](u32 a, u32 b) { return add_with_carry(a, b, false); }));
   table.add("v_sub_co_u32", carry_op<0>([](u32 a, u32 b) { return subtract_with_borrow(a, b, false); }));
   table.add("v_subrev_co_u32", carry_op<0>([](u32 a, u32 b) { return subtract_with_borrow(b, a, false); }));
-  table.add("v_add_co_ci_u32", carry_op<~0U>([](u32 a, u32 b, bool c) { return add_with_carry(a, b, c); }));
-  table.add("v_sub_co_ci_u32", carry_op<0>([](u32 a, u32 b, bool c) { return subtract_with_borrow(a, b, c); }));
-  table.add("v_subrev_co_ci_u32", carry_op<0>([](u32 a, u32 b, bool c) { return subtract_with_borrow(b, a, c); }));
+  table.add("v_add_co_ci_u32 v_addc_co_u32",
+            carry_op<~0U>([](u32 a, u32 b, bool c) { return add_with_carry(a, b, c); }));
+  table.add("v_sub_co_ci_u32 v_subb_co_u32",
+            carry_op<0>([](u32 a, u32 b, bool c) { return subtract_with_borrow(a, b, c); }));
+  table.add("v_subrev_co_ci_u32 v_subbrev_co_u32",
+            carry_op<0>([](u32 a, u32 b, bool c) { return subtract_with_borrow(b, a, c); }));
 }
 
 void add_products(OpcodeTable& table) {
-  table.add("v_mul_lo_u32", vector_op([](u32 a, u32 b) { return a * b; }));
+  table.add("v_mul_lo_u32 v_mul_lo_i32", vector_op([](u32 a, u32 b) { return a * b; }));
   table.add("v_mul_hi_u32", vector_op([](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }));
   table.add("v_mul_hi_i32", vector_op([](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; }));
   table.add("v_mul_lo_u16", saturable_op<u16>([](u16 a, u16 b) { return i64{a} * b; }));
@@ -106,14 +110,16 @@ void add_products(OpcodeTable& table) {
   table.add("v_mad_i32_i24", saturable_op<i32>([](u32 a, u32 b, i32 c) { return signed_24(a) * signed_24(b) + c; }));
   table.add("v_mad_u16", saturable_op<u16>([](u16 a, u16 b, u16 c) { return i64{a} * b + c; }));
   table.add("v_mad_i16", saturable_op<i16>([](i16 a, i16 b, i16 c) { return i64{a} * b + c; }));
+  table.derive("v_mad_legacy_u16", "v_mad_u16", Syntax::valu, kClearsHigh);
+  table.derive("v_mad_legacy_i16", "v_mad_i16", Syntax::valu, kClearsHigh);
   table.add("v_mad_u32_u16", saturable_op<u32>([](u16 a, u16 b, u32 c) { return i64{a} * b + c; }));
   table.add("v_mad_i32_i16", saturable_op<i32>([](i16 a, i16 b, i32 c) { return i64{a} * b + c; }));
   // The flag of these two is bit 64 of the exact result.
-  table.add("v_mad_u64_u32", vector_op([](u32 a, u32 b, u64 c) {
+  table.add("v_mad_u64_u32 v_mad_co_u64_u32", vector_op([](u32 a, u32 b, u64 c) {
               const u64 sum = u64{a} * b + c;
               return Flagged<u64>{sum, sum < c};
             }));
-  table.add("v_mad_i64_i32", vector_op([](i32 a, i32 b, i64 c) {
+  table.add("v_mad_i64_i32 v_mad_co_i64_i32", vector_op([](i32 a, i32 b, i64 c) {
               const i64 product = i64{a} * b;
               const u64 sum = static_cast<u64>(product) + c;
               return Flagged<u64>{sum, (product < 0) == (c < 0) ? c < 0 : bit(sum, 63)};
@@ -144,6 +150,7 @@ void add_bit_operations(OpcodeTable& table) {
   table.add("v_and_or_b32", vector_op([](u32 a, u32 b, u32 c) { return (a & b) | c; }));
   table.add("v_lshl_or_b32", vector_op([](u32 a, u32 n, u32 c) { return a << (n & 31) | c; }));
   table.add("v_lshl_add_u32", vector_op([](u32 a, u32 n, u32 c) { return (a << (n & 31)) + c; }));
+  table.add("v_lshl_add_u64", vector_op([](u64 a, u32 n, u64 c) { return (a << (n % 8 <= 4 ? n % 8 : 0)) + c; }));
   table.add("v_add_lshl_u32", vector_op([](u32 a, u32 b, u32 n) { return (a + b) << (n & 31); }));
   table.add("v_add3_u32", vector_op([](u32 a, u32 b, u32 c) { return a + b + c; }));
   table.add("v_xad_u32", vector_op([](u32 a, u32 b, u32 c) { return (a ^ b) + c; }));
@@ -173,7 +180,8 @@ void add_integer_opcodes(OpcodeTable& table) {
   add_sums<i32>(table, "i32");
   add_sums<u16>(table, "u16");
   add_sums<i16>(table, "i16");
-  table.add("v_subrev_nc_u32", saturable_op<u32>([](u32 a, u32 b) { return i64{b} - a; }));
+  table.add("v_subrev_nc_u32 v_subrev_u32", saturable_op<u32>([](u32 a, u32 b) { return i64{b} - a; }));
+  table.add("v_subrev_u16", saturable_op<u16>([](u16 a, u16 b) { return i64{b} - a; }));
   add_extrema<u32>(table, "u32");
   add_extrema<i32>(table, "i32");
   add_extrema<u16>(table, "u16");
@@ -183,6 +191,8 @@ void add_integer_opcodes(OpcodeTable& table) {
   add_shifts<u64>(table, "64");
   add_logic<u16>(table, "16");
   add_logic<u32>(table, "32");
+  table.add("v_mov_b64", vector_op([](u64 a) { return a; }));
+  table.derive("v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32", "v_mov_b32", Syntax::valu);
   add_carries(table);
   add_products(table);
   add_bit_operations(table);

@@ -60,27 +60,60 @@ void swap_wave_halves(Wave& wave, const Instruction& instruction) {
   for (u32 pass = 0; pass < 2; ++pass) blend(*wave.rows(pass, instruction.dest), swapped[pass], wave.exec(pass));
 }
 
+template <u32 kOtherRow>
+void permute_16_by_lane(Wave& wave, const Instruction& instruction) {
+  const Gather gather{instruction.immediates[0] != 0, instruction.immediates[1] != 0};
+  for (u32 pass = 0; pass < wave.passes; ++pass) {
+    const Row& selectors = *wave.rows(pass, instruction.sources[1]);
+    gather(*wave.rows(pass, instruction.dest), *wave.rows(pass, instruction.sources[0]), wave.exec(pass),
+           [&](u32 lane) { return ((lane & 16) ^ kOtherRow) + selectors[lane] % 16; });
+  }
+}
+
+// From RDNA1 to RDNA3, a permute stays within 32 lanes even in wave64.
+bool permutes_across_halves(const Wave& wave) {
+  const Generation& generation = wave.group.launch.generation;
+  return wave.passes == 2 && (generation.is_gcn() || generation.is_rdna4());
+}
+
+void write_active(Wave& wave, const Operand& dest, const std::array<Row, 2>& values) {
+  for (u32 pass = 0; pass < wave.passes; ++pass) blend(*wave.rows(pass, dest), values[pass], wave.exec(pass));
+}
+
+template <bool kFetchInactive>
 void backward_permute(Wave& wave, const Instruction& instruction) {
   wave.scoreboard.issue(Scoreboard::kLds, RegisterRange::of(instruction.dest));
+  if (permutes_across_halves(wave)) {
+    const u64 readable = kFetchInactive ? ~u64{0} : wave.mask(kExec);
+    const std::array<Row, 2> data = {*wave.rows(0, instruction.sources[1]), *wave.rows(1, instruction.sources[1])};
+    std::array<Row, 2> gathered;
+    for (u32 pass = 0; pass < 2; ++pass) {
+      const Row& addresses = *wave.rows(pass, instruction.sources[0]);
+      for (u32 lane = 0; lane < kRowLanes; ++lane) {
+        const u32 from = (addresses[lane] + instruction.immediates[0]) / 4 % 64;
+        gathered[pass][lane] = bit(readable, from) ? data[from / kRowLanes][from % kRowLanes] : 0;
+      }
+    }
+    return write_active(wave, instruction.dest, gathered);
+  }
   for (u32 pass = 0; pass < wave.passes; ++pass) {
     const Row& addresses = *wave.rows(pass, instruction.sources[0]);
-    Gather()(*wave.rows(pass, instruction.dest), *wave.rows(pass, instruction.sources[1]), wave.exec(pass),
-             [&](u32 lane) { return (addresses[lane] + instruction.immediates[0]) / 4; });
+    Gather{kFetchInactive}(*wave.rows(pass, instruction.dest), *wave.rows(pass, instruction.sources[1]),
+                           wave.exec(pass),
+                           [&](u32 lane) { return (addresses[lane] + instruction.immediates[0]) / 4; });
   }
 }
 
 void forward_permute(Wave& wave, const Instruction& instruction) {
   wave.scoreboard.issue(Scoreboard::kLds, RegisterRange::of(instruction.dest));
-  for (u32 pass = 0; pass < wave.passes; ++pass) {
-    const Row& addresses = *wave.rows(pass, instruction.sources[0]);
-    const Row& data = *wave.rows(pass, instruction.sources[1]);
-    Row scattered = {};
-    for (u32 lane = 0; lane < kRowLanes; ++lane) {
-      const u32 to = (addresses[lane] + instruction.immediates[0]) / 4 % kRowLanes;
-      if (bit(wave.exec(pass), lane)) scattered[to] = data[lane];
-    }
-    blend(*wave.rows(pass, instruction.dest), scattered, wave.exec(pass));
+  std::array<Row, 2> scattered = {};
+  for (u32 lane = 0; lane < wave.size(); ++lane) {
+    if (!bit(wave.mask(kExec), lane)) continue;
+    const u32 named = (lane_of(wave, instruction.sources[0], lane) + instruction.immediates[0]) / 4;
+    const u32 half = permutes_across_halves(wave) ? named / kRowLanes % 2 : lane / kRowLanes;
+    scattered[half][named % kRowLanes] = lane_of(wave, instruction.sources[1], lane);
   }
+  write_active(wave, instruction.dest, scattered);
 }
 
 u32 swizzle_source(u32 pattern, u32 lane) {
@@ -117,15 +150,26 @@ std::pair<Operand, Operand> relative_operands(const Wave& wave, const Instructio
           displaced(wave, instruction.dest, offset(kDestBits))};
 }
 
-template <u32 kSourceBits, u32 kDestBits>
-void move_relative(Wave& wave, const Instruction& instruction) {
-  if (wave.mask(kExec) == 0) return;
-  const auto [source, dest] = relative_operands<kSourceBits, kDestBits>(wave, instruction);
+void move(Wave& wave, const Operand& source, const Operand& dest) {
   for (u32 pass = 0; pass < wave.passes; ++pass) {
     Row value;
     broadcast(value, wave.scalar<u32>(source));
     blend(*wave.rows(pass, dest), source.is_vgpr() ? *wave.rows(pass, source) : value, wave.exec(pass));
   }
+}
+
+template <u32 kSourceBits, u32 kDestBits>
+void move_relative(Wave& wave, const Instruction& instruction) {
+  if (wave.mask(kExec) == 0) return;
+  const auto [source, dest] = relative_operands<kSourceBits, kDestBits>(wave, instruction);
+  move(wave, source, dest);
+}
+
+// Before RDNA, M0 has the offset in bits 7:0, and in bits 15:12 which operands it applies to.
+void start_indexing(Wave& wave, const Instruction& instruction) {
+  const u32 operands = bit_field<u32>(instruction.immediates[0], 8, 4);
+  u32& m0 = wave.sgprs[kM0];
+  m0 = (m0 & ~0xf0ffU) | operands << 12 | (wave.scalar<u32>(instruction.sources[0]) & 0xff);
 }
 
 template <u32 kSourceBits, u32 kDestBits, u32 kMask = ~0U>
@@ -144,6 +188,14 @@ void swap_registers(Wave& wave, const Instruction& instruction) {
 
 }  // namespace
 
+void execute_indexed_move(Wave& wave, const Instruction& instruction) {
+  if (wave.mask(kExec) == 0) return;
+  const u32 m0 = wave.sgprs[kM0], offset = m0 & 0xff;
+  const Operand& source = instruction.sources[0];
+  move(wave, displaced(wave, source, bit(m0, 12) && source.is_vgpr() ? offset : 0),
+       displaced(wave, instruction.dest, bit(m0, 15) ? offset : 0));
+}
+
 void add_lane_opcodes(OpcodeTable& table) {
   constexpr auto kValu = InstructionClass::valu, kLds = InstructionClass::lds;
   constexpr Signature kUnary = kSignatureOf<u32, u32>, kBinary = kSignatureOf<u32, u32, u32>;
@@ -152,8 +204,11 @@ void add_lane_opcodes(OpcodeTable& table) {
   table.add("v_writelane_b32", {write_lane, kValu, Syntax::plain, kBinary});
   table.add("v_permlane16_b32", {permute_16<0>, kValu, Syntax::permlane, kSignatureOf<u32, u32, u32, u32>});
   table.add("v_permlanex16_b32", {permute_16<16>, kValu, Syntax::permlane, kSignatureOf<u32, u32, u32, u32>});
+  table.add("v_permlane16_var_b32", {permute_16_by_lane<0>, kValu, Syntax::permlane, kBinary});
+  table.add("v_permlanex16_var_b32", {permute_16_by_lane<16>, kValu, Syntax::permlane, kBinary});
   table.add("v_permlane64_b32", {swap_wave_halves, kValu, Syntax::plain, kUnary});
-  table.add("ds_bpermute_b32", {backward_permute, kLds, Syntax::control, kBinary});
+  table.add("ds_bpermute_b32", {backward_permute<false>, kLds, Syntax::control, kBinary});
+  table.add("ds_bpermute_fi_b32", {backward_permute<true>, kLds, Syntax::control, kBinary});
   table.add("ds_permute_b32", {forward_permute, kLds, Syntax::control, kBinary});
   table.add("ds_swizzle_b32", {swizzle, kLds, Syntax::control, kUnary});
 
@@ -163,6 +218,10 @@ void add_lane_opcodes(OpcodeTable& table) {
   table.add("v_movrelsd_b32", {move_relative<kAll, kAll>, kValu, Syntax::plain, kUnary, kReadsM0});
   table.add("v_movrelsd_2_b32", {move_relative<kLowField, kHighField>, kValu, Syntax::plain, kUnary, kReadsM0});
   table.add("v_swaprel_b32", {swap_registers<kLowField, kHighField>, kValu, Syntax::plain, kUnary, kReadsM0});
+  table.add(
+      "s_set_gpr_idx_on",
+      {start_indexing, InstructionClass::salu, Syntax::control, {Type::none, {Type::b32}}, kReadsM0 | kStartsIndexing});
+  table.add("s_set_gpr_idx_off", {nullptr, InstructionClass::salu, Syntax::control, {}, kEndsIndexing});
   table.add("v_swap_b32", {swap_registers<0, 0>, kValu, Syntax::plain, kUnary});
   table.add("v_swap_b16", {swap_registers<0, 0, 0xffff>, kValu, Syntax::plain, kSignatureOf<u16, u16>});
 }

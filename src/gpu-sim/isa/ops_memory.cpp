@@ -1,4 +1,4 @@
-// Loads and stores. Each row has RDNA3's name, then RDNA2's.
+// Loads and stores. Each row has the name from RDNA3 on, then the earlier one.
 
 #include <algorithm>
 #include <span>
@@ -89,6 +89,19 @@ void scalar_load(Wave& wave, const Instruction& instruction) {
   load_sgprs(wave, instruction, base + offset + (instruction.immediates[0] & kWordAligned), instruction.dest.count);
 }
 
+// Likewise, the bits below T's size are ignored.
+template <class T>
+void small_scalar_load(Wave& wave, const Instruction& instruction) {
+  constexpr u64 kAligned = -sizeof(T);
+  const u64 base = wave.scalar<u64>(instruction.sources[kScalarBase]) & kAligned;
+  const u64 offset = wave.scalar<u32>(instruction.sources[kScalarOffset]) & kAligned;
+  T value = 0;
+  wave.group.memory.read(base + offset + (instruction.immediates[0] & kAligned),
+                         std::as_writable_bytes(std::span(&value, 1)));
+  wave.set_scalar(instruction.dest.index, i32{value});
+  wave.scoreboard.issue_scalar(RegisterRange::of(instruction.dest));
+}
+
 void scalar_buffer_load(Wave& wave, const Instruction& instruction) {
   const u32* resource = &wave.sgprs[instruction.sources[kScalarBase].index];
   const u64 base = bit_field(join(resource[0], resource[1]), 0, 48) & kWordAligned;
@@ -103,9 +116,13 @@ void add_memory_opcodes(OpcodeTable& table) {
   add_transfers(table, MemoryOperation::Kind::load, kLoads);
   add_transfers(table, MemoryOperation::Kind::store, kStores);
   constexpr std::string_view kScalarLoads =
-      "*_b32 *_b64 *_b128 *_b256 *_b512 *_dword *_dwordx2 *_dwordx4 *_dwordx8 *_dwordx16";
+      "*_b32 *_b64 *_b96 *_b128 *_b256 *_b512 *_dword *_dwordx2 *_dwordx4 *_dwordx8 *_dwordx16";
   table.add(kScalarLoads, {scalar_load, InstructionClass::smem, Syntax::smem}, "s_load");
   table.add(kScalarLoads, {scalar_buffer_load, InstructionClass::smem, Syntax::smem}, "s_buffer_load");
+  table.add("s_load_u8", {small_scalar_load<u8>, InstructionClass::smem, Syntax::smem});
+  table.add("s_load_i8", {small_scalar_load<i8>, InstructionClass::smem, Syntax::smem});
+  table.add("s_load_u16", {small_scalar_load<u16>, InstructionClass::smem, Syntax::smem});
+  table.add("s_load_i16", {small_scalar_load<i16>, InstructionClass::smem, Syntax::smem});
 }
 
 }  // namespace cuvee::sim::isa

@@ -16,15 +16,25 @@ Opcode with_syntax(Syntax syntax, Opcode opcode) {
 
 void add_packed(OpcodeTable& table) {
   for (const std::string name :
-       {"add_f16", "mul_f16", "fma_f16", "fmac_f16", "min_f16", "max_f16", "min_i16", "max_i16", "min_u16", "max_u16",
-        "mad_i16", "mad_u16", "mul_lo_u16", "lshlrev_b16", "lshrrev_b16", "ashrrev_i16"}) {
+       {"add_f16",     "mul_f16",     "fma_f16",     "fmac_f16",    "min_f16",     "max_f16",    "min_num_f16",
+        "max_num_f16", "minimum_f16", "maximum_f16", "min_i16",     "max_i16",     "min_u16",    "max_u16",
+        "mad_i16",     "mad_u16",     "mul_lo_u16",  "lshlrev_b16", "lshrrev_b16", "ashrrev_i16"}) {
     table.derive("v_pk_" + name, "v_" + name, Syntax::packed);
   }
   table.derive("v_pk_add_u16", "v_add_nc_u16", Syntax::packed);
   table.derive("v_pk_add_i16", "v_add_nc_i16", Syntax::packed);
   table.derive("v_pk_sub_u16", "v_sub_nc_u16", Syntax::packed);
   table.derive("v_pk_sub_i16", "v_sub_nc_i16", Syntax::packed);
+  for (const std::string name : {"add_f32", "mul_f32", "fma_f32"})
+    table.derive("v_pk_" + name, "v_" + name, Syntax::packed_words);
+  table.add("v_pk_mov_b32", with_syntax(Syntax::packed_words,
+                                        vector_op([](u32 a, u32 b, Control high) { return high.bits != 0 ? b : a; })));
 
+  table.derive("v_mad_mix_f32", "v_mad_f32", Syntax::mixed);
+  table.add(
+      "v_mad_mixlo_f16",
+      with_syntax(Syntax::mixed, vector_op([](float a, float b, float c) { return Half(multiply_add(a, b, c)); })));
+  table.derive("v_mad_mixhi_f16", "v_mad_mixlo_f16", Syntax::mixed, kWritesHigh);
   table.derive("v_fma_mix_f32", "v_fma_f32", Syntax::mixed);
   table.add("v_fma_mixlo_f16",
             with_syntax(Syntax::mixed, vector_op([](float a, float b, float c) { return Half(std::fma(a, b, c)); })));
@@ -81,6 +91,8 @@ void add_dot_products(OpcodeTable& table) {
   table.add("v_dot4_i32_i8", integer_dot_op<i32, 8>(kSigned));
   table.add("v_dot8_u32_u4", integer_dot_op<u32, 4>(kUnsigned));
   table.add("v_dot8_i32_i4", integer_dot_op<i32, 4>(kSigned));
+  table.derive("v_dot2c_i32_i16", "v_dot2_i32_i16", Syntax::dot, kAccumulates);
+  table.derive("v_dot8c_i32_i4", "v_dot8_i32_i4", Syntax::dot, kAccumulates);
   table.derive("v_dot4c_i32_i8", "v_dot4_i32_i8", Syntax::dot, kAccumulates);
   table.derive("v_dot4_i32_iu8", "v_dot4_i32_i8", Syntax::dot, kSignsInNeg);
   table.derive("v_dot8_i32_iu4", "v_dot8_i32_i4", Syntax::dot, kSignsInNeg);

@@ -167,16 +167,21 @@ void add_comparison(OpcodeTable& table, std::string_view name) {
 }
 
 void add_arithmetic(OpcodeTable& table) {
-  table.add("s_add_u32", scalar_op([](u32 a, u32 b) { return with_carry(u64{a} + b); }));
-  table.add("s_sub_u32", scalar_op([](u32 a, u32 b) { return with_carry(u64{a} - b); }));
-  table.add("s_addc_u32", scalar_op([](u32 a, u32 b, bool carry) { return with_carry(u64{a} + b + carry); }));
-  table.add("s_subb_u32", scalar_op([](u32 a, u32 b, bool borrow) { return with_carry(u64{a} - b - borrow); }));
-  table.add("s_add_i32", scalar_op([](i32 a, i32 b) { return with_overflow(i64{a} + b); }));
-  table.add("s_sub_i32", scalar_op([](i32 a, i32 b) { return with_overflow(i64{a} - b); }));
+  table.add("s_add_u32 s_add_co_u32", scalar_op([](u32 a, u32 b) { return with_carry(u64{a} + b); }));
+  table.add("s_sub_u32 s_sub_co_u32", scalar_op([](u32 a, u32 b) { return with_carry(u64{a} - b); }));
+  table.add("s_addc_u32 s_add_co_ci_u32",
+            scalar_op([](u32 a, u32 b, bool carry) { return with_carry(u64{a} + b + carry); }));
+  table.add("s_subb_u32 s_sub_co_ci_u32",
+            scalar_op([](u32 a, u32 b, bool borrow) { return with_carry(u64{a} - b - borrow); }));
+  table.add("s_add_i32 s_add_co_i32", scalar_op([](i32 a, i32 b) { return with_overflow(i64{a} + b); }));
+  table.add("s_sub_i32 s_sub_co_i32", scalar_op([](i32 a, i32 b) { return with_overflow(i64{a} - b); }));
   table.add("s_lshl1_add_u32", scalar_op([](u32 a, u32 b) { return with_carry((u64{a} << 1) + b); }));
   table.add("s_lshl2_add_u32", scalar_op([](u32 a, u32 b) { return with_carry((u64{a} << 2) + b); }));
   table.add("s_lshl3_add_u32", scalar_op([](u32 a, u32 b) { return with_carry((u64{a} << 3) + b); }));
   table.add("s_lshl4_add_u32", scalar_op([](u32 a, u32 b) { return with_carry((u64{a} << 4) + b); }));
+  table.add("s_add_nc_u64", scalar_op([](u64 a, u64 b) { return a + b; }));
+  table.add("s_sub_nc_u64", scalar_op([](u64 a, u64 b) { return a - b; }));
+  table.add("s_mul_u64", scalar_op([](u64 a, u64 b) { return a * b; }));
   table.add("s_mul_i32", scalar_op([](u32 a, u32 b) { return a * b; }));
   table.add("s_mul_hi_u32", scalar_op([](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }));
   table.add("s_mul_hi_i32", scalar_op([](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; }));
@@ -188,7 +193,8 @@ void add_arithmetic(OpcodeTable& table) {
   table.add("s_absdiff_i32", scalar_op([](u32 a, u32 b) { return nonzero(bit(a - b, 31) ? b - a : a - b); }));
   table.add("s_movk_i32", scalar_op([](i16 k) { return i32{k}; }));
   table.add("s_cmovk_i32", scalar_op([](i16 k, i32 old, bool scc) { return scc ? i32{k} : old; }, kAccumulates));
-  table.add("s_addk_i32", scalar_op([](i16 k, i32 old) { return with_overflow(i64{old} + k); }, kAccumulates));
+  table.add("s_addk_i32 s_addk_co_i32",
+            scalar_op([](i16 k, i32 old) { return with_overflow(i64{old} + k); }, kAccumulates));
   table.add("s_mulk_i32", scalar_op([](i16 k, u32 old) { return old * k; }, kAccumulates));
 }
 

@@ -9,7 +9,8 @@ namespace cuvee::sim::isa {
 namespace {
 
 std::string register_name(u32 unit) {
-  if (unit < RegisterRange::kFirstScalar) return cuvee::format("v{}", unit / 2);
+  if (unit < RegisterRange::kFirstAccumulation) return cuvee::format("v{}", unit / 2);
+  if (unit < RegisterRange::kFirstScalar) return cuvee::format("a{}", unit - RegisterRange::kFirstAccumulation);
   const u32 index = unit - RegisterRange::kFirstScalar;
   return index == kVcc || index == kVcc + 1 ? "vcc" : cuvee::format("s{}", index);
 }
@@ -25,13 +26,16 @@ void Scoreboard::clear() {
 void Scoreboard::report(const RegisterSet& registers) const {
   u32 unit = 0;
   while (!registers.contains(unit) || !is_loading(RegisterSet({static_cast<u16>(unit), 1}))) ++unit;
-  raise_fault(FaultKind::strictness, "{} is used before the load that writes it has been waited for (s_waitcnt {})",
-              register_name(unit), by_counter_[kVectorLoads].contains(unit) ? "vmcnt" : "lgkmcnt");
+  constexpr std::string_view kWaits[2][3] = {{"s_waitcnt vmcnt", "s_waitcnt lgkmcnt", "s_waitcnt lgkmcnt"},
+                                             {"s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt"}};
+  const u32 kind = by_counter_[kVectorLoads].contains(unit) ? 0 : by_counter_[kLds].contains(unit) ? 1 : 2;
+  raise_fault(FaultKind::strictness, "{} is used before the load that writes it has been waited for ({})",
+              register_name(unit), kWaits[rdna4_][kind]);
 }
 
 void Scoreboard::issue(Counter counter, RegisterRange dest) {
   const RegisterSet& unordered = by_counter_[counter == kLds ? kVectorLoads : kLds];
-  if (unordered.intersects(dest)) report(RegisterSet(dest));
+  if (unordered.intersects(dest) || (rdna4_ && by_counter_[kVectorLoads].intersects(dest))) report(RegisterSet(dest));
   queues_[counter].push(dest);
   by_counter_[counter].add(dest);
   retire(counter, InFlight<RegisterRange>::kLimit);
@@ -58,11 +62,16 @@ void Scoreboard::issue_store(const std::byte* sample) {
 void Scoreboard::wait_vmcnt(u32 count) { retire(kVectorLoads, count); }
 
 void Scoreboard::wait_lgkmcnt(u32 count) {
-  if (count == 0 && any_scalar_) {
-    scalar_ = {};
-    any_scalar_ = false;
-  }
-  retire(kLds, count);
+  wait_kmcnt(count);
+  wait_dscnt(count);
+}
+
+void Scoreboard::wait_dscnt(u32 count) { retire(kLds, count); }
+
+void Scoreboard::wait_kmcnt(u32 count) {
+  if (count != 0 || !any_scalar_) return;
+  scalar_ = {};
+  any_scalar_ = false;
 }
 
 void Scoreboard::wait_vscnt(u32 count) {

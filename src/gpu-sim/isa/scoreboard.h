@@ -35,6 +35,9 @@ class Scoreboard {
  public:
   enum Counter { kVectorLoads, kLds };  // vmcnt, and the part of lgkmcnt that is in order
 
+  // RDNA4 has a counter for each kind of access, and may write the results of its loads in any order.
+  explicit Scoreboard(bool rdna4) : rdna4_(rdna4) {}
+
   void clear();
 
   bool is_loading(const RegisterSet& registers) const {
@@ -57,12 +60,17 @@ class Scoreboard {
   void wait_lgkmcnt(u32 count);
   void wait_vscnt(u32 count);
 
+  // The two parts of lgkmcnt.
+  void wait_dscnt(u32 count);
+  void wait_kmcnt(u32 count);
+
  private:
   bool is_loading(Counter counter, const RegisterSet& registers) const {
     return queues_[counter].size() != 0 && by_counter_[counter].intersects(registers);
   }
   void retire(Counter counter, u32 count);
 
+  bool rdna4_;
   bool any_scalar_ = false;
   std::array<RegisterSet, 2> by_counter_;
   RegisterSet scalar_;  // SMEM returns in any order, so only lgkmcnt(0) tells that a load is done

@@ -10,16 +10,26 @@
 namespace cuvee::sim::isa {
 namespace {
 
-constexpr std::string_view kFlags[] = {"glc", "slc", "dlc", "clamp",      "offen",          "idxen",
-                                       "gds", "lds", "tfe", "row_mirror", "row_half_mirror"};
+constexpr std::string_view kFlags[] = {"glc", "slc", "dlc",   "scc",        "sc0",
+                                       "sc1", "nt",  "clamp", "offen",      "idxen",
+                                       "gds", "lds", "tfe",   "row_mirror", "row_half_mirror"};
 
 struct NamedRegister {
   std::string_view name;
   u8 index, count;
 };
 constexpr NamedRegister kNamedRegisters[] = {
-    {"vcc", kVcc, 2},      {"vcc_lo", kVcc, 1},       {"vcc_hi", kVcc + 1, 1}, {"exec", kExec, 2},
-    {"exec_lo", kExec, 1}, {"exec_hi", kExec + 1, 1}, {"m0", kM0, 1},          {"src_scc", kScc, 1},
+    {"vcc", kVcc, 2},
+    {"vcc_lo", kVcc, 1},
+    {"vcc_hi", kVcc + 1, 1},
+    {"exec", kExec, 2},
+    {"exec_lo", kExec, 1},
+    {"exec_hi", kExec + 1, 1},
+    {"m0", kM0, 1},
+    {"src_scc", kScc, 1},
+    {"flat_scratch", kFlatScratch, 2},
+    {"flat_scratch_lo", kFlatScratch, 1},
+    {"flat_scratch_hi", kFlatScratch + 1, 1},
 };
 
 struct NamedConstant {
@@ -85,12 +95,15 @@ u64 parse_constant(std::string_view text, Type type) {
   return value;
 }
 
-// v7, s[4:5] or ttmp2.
+// v7, a3, s[4:5] or ttmp2.
 bool parse_register(std::string_view text, Operand& operand) {
   u32 base = 0;
   operand.kind = Operand::Kind::sgpr;
   if (strip_prefix(text, "v")) {
     operand.kind = Operand::Kind::vgpr;
+  } else if (strip_prefix(text, "a")) {
+    operand.kind = Operand::Kind::vgpr;
+    base = kFirstAgpr;
   } else if (strip_prefix(text, "ttmp")) {
     base = kFirstTrapTemporary;
   } else if (!strip_prefix(text, "s")) {
@@ -105,6 +118,7 @@ bool parse_register(std::string_view text, Operand& operand) {
   const i64 last = colon == std::string_view::npos ? first : parse_integer(text.substr(colon + 1));
   operand.index = base + first;
   operand.count = last - first + 1;
+  if (operand.is_vgpr() && last >= kFirstAgpr) throw Unsupported{"a register beyond the last"};
   return true;
 }
 

@@ -106,10 +106,23 @@ void select_part(Row& out, const Row& in, const Operand& source) {
   return room.data();
 }
 
+// Returns the lanes whose source is active.
+u32 gather_from_wave(Wave& wave, const Operand& source, const Row& from, Row& out) {
+  for (u32 lane = 0; lane < kRowLanes; ++lane)
+    out[lane] = (*wave.rows(from[lane] / kRowLanes, source))[from[lane] % kRowLanes];
+  return lanes_where([&, exec = wave.mask(kExec)](u32 lane) { return bit(exec, from[lane]); });
+}
+
 // Returns the lanes that may be written.
-[[gnu::noinline]] u32 permute(const Dpp& dpp, const Row& in, u32 exec, u32 pass, Row& out) {
+[[gnu::noinline]] u32 permute(Wave& wave, const Instruction& instruction, u32 pass, Row& out) {
+  const Dpp& dpp = *instruction.dpp;
+  const Operand& source = instruction.sources[0];
+  const u32 exec = wave.exec(pass);
   const u32 enabled = exec & static_cast<u32>(dpp.writable >> (kRowLanes * pass));
-  const u32 present = dpp.with_source & gather_lanes(out, in, dpp.from, dpp.fetch_inactive ? kAllLanes : exec);
+  const u32 active = dpp.crosses_halves ? gather_from_wave(wave, source, dpp.from[pass], out)
+                                        : gather_lanes(out, *wave.rows(pass, source), dpp.from[0],
+                                                       dpp.fetch_inactive ? kAllLanes : exec);
+  const u32 present = active & static_cast<u32>(dpp.with_source >> (kRowLanes * pass));
   if (!dpp.zero_if_absent) return enabled & present;
   if (present != kAllLanes) blend(out, Row{}, ~present);
   return enabled;
@@ -125,7 +138,9 @@ u32 call_rounding(LaneFunction function, Row* result, const LaneInputs& inputs, 
   const Type type = instruction.dest.type;
   if (!is_float(type)) return;
   const bool keeps_denormals = wave.mode.has(type == Type::f32 ? Mode::kSingleDenormalsOut : Mode::kOtherDenormalsOut);
-  if (instruction.output_exponent != 0 && !keeps_denormals && !wave.mode.has(Mode::kIeee)) {
+  // RDNA4 has neither the IEEE bit nor DX10_CLAMP.
+  const bool rdna4 = wave.group.launch.generation.is_rdna4();
+  if (instruction.output_exponent != 0 && (rdna4 || (!keeps_denormals && !wave.mode.has(Mode::kIeee)))) {
     const float factor = std::ldexp(1.0F, instruction.output_exponent);
     map_floats(result, result, type, [=]<class T>(T value) {
       const T scaled(value * factor);
@@ -133,7 +148,7 @@ u32 call_rounding(LaneFunction function, Row* result, const LaneInputs& inputs, 
     });
   }
   if (instruction.clamp) {
-    const bool keeps_nan = !wave.mode.has(Mode::kDx10Clamp);
+    const bool keeps_nan = !rdna4 && !wave.mode.has(Mode::kDx10Clamp);
     map_floats(result, result, type, [=]<class T>(T value) {
       if (is_nan(value)) return keeps_nan ? value : T(0.0F);
       return is_negative(value) ? T(0.0F) : value > 1.0F ? T(1.0F) : value;
@@ -143,7 +158,7 @@ u32 call_rounding(LaneFunction function, Row* result, const LaneInputs& inputs, 
 
 struct Outcome {
   u32 enabled;  // the lanes to write
-  u32 flags;
+  u32 flags;    // of all lanes
 };
 
 Outcome compute(Wave& wave, const Instruction& instruction, u32 pass, Row* result) {
@@ -158,7 +173,7 @@ Outcome compute(Wave& wave, const Instruction& instruction, u32 pass, Row* resul
     const Operand& source = instruction.sources[i];
     const Row* rows = source.is_vgpr() ? wave.rows(pass, source) : spread_scalar(wave, source, pass, room[i]);
     if (i == 0 && instruction.dpp) {
-      enabled = permute(*instruction.dpp, *rows, enabled, pass, permuted);
+      enabled = permute(wave, instruction, pass, permuted);
       rows = &permuted;
     }
     if (source.modified) {
@@ -177,7 +192,7 @@ Outcome compute(Wave& wave, const Instruction& instruction, u32 pass, Row* resul
                         : function(result, inputs);
   if (instruction.clamp || instruction.output_exponent != 0) apply_output_modifiers(wave, instruction, result);
   if (flushes(wave, instruction.dest)) flush_denormals(result, result, instruction.dest.type);
-  return {enabled, flags & enabled};
+  return {enabled, flags};
 }
 
 // SDWA's writes of a part that set the rest of the register too.
@@ -208,7 +223,7 @@ u32 execute_pass(Wave& wave, const Instruction& instruction, u32 pass) {
   Rows result;
   const Outcome outcome = compute(wave, instruction, pass, in_place ? wave.rows(pass, dest) : result.data());
   if (!in_place) write_result(wave, dest, pass, result, outcome.enabled);
-  return outcome.flags;
+  return outcome.flags & outcome.enabled;
 }
 
 // execute_pass for most instructions: they have no modifiers, and round to nearest. Denormals are kept, or with kFlush
@@ -258,6 +273,23 @@ template <u32 kSources, bool kFlush = false>
   wave.sgprs[instruction.mask_dest] = flags;
 }
 
+// Each half of the wave may read what the other overwrites.
+void execute_across_halves(Wave& wave, const Instruction& instruction) {
+  std::array<Rows, 2> results;
+  std::array<Outcome, 2> outcomes;
+  for (u32 pass = 0; pass < 2; ++pass) outcomes[pass] = compute(wave, instruction, pass, results[pass].data());
+  for (u32 pass = 0; pass < 2; ++pass) {
+    write_result(wave, instruction.dest, pass, results[pass], outcomes[pass].enabled);
+    wave.sgprs[instruction.mask_dest + pass] = outcomes[pass].flags & outcomes[pass].enabled;
+  }
+}
+
+// Before RDNA, v_cmpx writes EXEC and another mask too.
+void compare_into_both(Wave& wave, const Instruction& instruction) {
+  execute_lanes(wave, instruction);
+  wave.set_scalar(kExec, wave.mask(instruction.mask_dest));
+}
+
 }  // namespace
 
 void execute_lanes(Wave& wave, const Instruction& instruction) {
@@ -269,7 +301,19 @@ void execute_lanes(Wave& wave, const Instruction& instruction) {
   if (wave.passes == 2) wave.sgprs[instruction.mask_dest + 1] = flags[1];
 }
 
+void execute_uniform(Wave& wave, const Instruction& instruction) {
+  Rows result;
+  const u32 flags = compute(wave, instruction, 0, result.data()).flags;
+  if (instruction.dest.present()) wave.set_scalar(instruction.dest.index, result[0][0]);
+  wave.sgprs[instruction.mask_dest] = flags & 1;
+}
+
 Handler best_handler(const Instruction& instruction) {
+  const Opcode& opcode = *instruction.opcode;
+  if (opcode.execute == execute_uniform) return execute_uniform;
+  if (instruction.partner) return opcode.syntax == Syntax::packed ? execute_packed : execute_pair;
+  if (instruction.dpp && instruction.dpp->crosses_halves) return execute_across_halves;
+  if (opcode.has(kWritesExec) && instruction.mask_dest != kExec) return compare_into_both;
   if (instruction.dpp || instruction.clamp || instruction.output_exponent != 0 ||
       instruction.dest.part != Part::whole ||
       std::ranges::any_of(instruction.sources, [](const Operand& source) { return source.modified; })) {

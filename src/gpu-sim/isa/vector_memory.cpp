@@ -69,21 +69,23 @@ void load_words(const LaneAddresses& addresses, Row* dest) {
 }
 
 template <class T>
-void load_small(const LaneAddresses& addresses, Row& dest, Part part) {
-  const u32 shift = part == Part::high ? 16 : 0;
-  const u32 field = part == Part::whole ? ~0U : 0xffffU << shift;
+void load_small(const LaneAddresses& addresses, Row& dest, const Operand& operand) {
+  const u32 shift = operand.part == Part::high ? 16 : 0;
+  const u32 field = operand.part == Part::whole ? ~0U : 0xffffU << shift;
+  const u32 kept = operand.fill == Fill::preserve ? ~field : 0;
   addresses.for_each_lane([&](u32 lane, const std::byte* host) {
-    dest[lane] = (dest[lane] & ~field) | (static_cast<u32>(i32{read_value<T>(host)}) << shift & field);
+    dest[lane] = (dest[lane] & kept) | (static_cast<u32>(i32{read_value<T>(host)}) << shift & field);
   });
 }
 
-void load(const LaneAddresses& addresses, const MemoryOperation& operation, Row* dest) {
-  const Part part = operation.part;
+void load(const LaneAddresses& addresses, const MemoryOperation& operation, const Operand& operand, Row* dest) {
   switch (operation.bytes) {
     case 1:
-      return operation.is_signed ? load_small<i8>(addresses, *dest, part) : load_small<u8>(addresses, *dest, part);
+      return operation.is_signed ? load_small<i8>(addresses, *dest, operand)
+                                 : load_small<u8>(addresses, *dest, operand);
     case 2:
-      return operation.is_signed ? load_small<i16>(addresses, *dest, part) : load_small<u16>(addresses, *dest, part);
+      return operation.is_signed ? load_small<i16>(addresses, *dest, operand)
+                                 : load_small<u16>(addresses, *dest, operand);
     case 4: return load_words<1>(addresses, dest);
     case 8: return load_words<2>(addresses, dest);
     case 12: return load_words<3>(addresses, dest);
@@ -144,14 +146,16 @@ void update(const LaneAddresses& addresses, AtomicFunction function, const Atomi
 
 void transfer(Wave& wave, const Instruction& instruction, u32 pass, LaneAddresses& addresses, u32 which, Row* dest) {
   const MemoryOperation& operation = instruction.opcode->memory;
-  if (operation.kind == Kind::load) return load(addresses, operation, dest);
+  if (operation.kind == Kind::load) return load(addresses, operation, instruction.dest, dest);
   const Row* data = wave.rows(pass, instruction.sources[kData + which]);
   if (operation.kind == Kind::store) {
     store(addresses, operation, data);
   } else {
     const Row* second_data = operation.data_count == 2 ? wave.rows(pass, instruction.sources[kSecondData]) : data;
     const AtomicOperands operands = {data, second_data, instruction.dest.present() ? dest : nullptr};
-    (operation.bytes == 8 ? update<u64> : update<u32>)(addresses, operation.atomic, operands, wave.mode);
+    const bool never_flushes = operation.space != Space::lds && wave.group.launch.generation.is_rdna4();
+    const Mode mode = never_flushes ? Mode{kAtomicsKeepDenormals} : wave.mode;
+    (operation.bytes == 8 ? update<u64> : update<u32>)(addresses, operation.atomic, operands, mode);
   }
   addresses.commit();
 }
@@ -195,6 +199,7 @@ void execute_memory(Wave& wave, const Instruction& instruction) {
   const bool is_flat = instruction.opcode->memory.space == Space::flat;
   if (!instruction.dest.present()) {
     wave.scoreboard.issue_store(sample);
+    if (wave.group.launch.generation.is_gcn()) wave.scoreboard.issue(Scoreboard::kVectorLoads, {});
     if (is_flat) wave.scoreboard.issue(Scoreboard::kLds, {});
   } else if (is_flat) {
     count_flat(wave.scoreboard, RegisterRange::of(instruction.dest), to_lds, to_memory);

@@ -11,12 +11,26 @@ namespace {
 
 u32 work_items(const Group& group) { return group.size[0] * group.size[1] * group.size[2]; }
 
+// RDNA4 has them in registers that are otherwise the trap handler's.
+void set_architected_ids(Wave& wave) {
+  const auto [x, y, z] = wave.group.id;
+  const std::array<bool, 3>& wanted = wave.group.launch.wants_workgroup_id;
+  const bool has_y_and_z = wanted[1] || wanted[2];
+  if (has_y_and_z) wave.sgprs[kFirstTrapTemporary + 7] = pack(y, wanted[2] ? z : 0);
+  wave.sgprs[kFirstTrapTemporary + 8] = u32{has_y_and_z} << 30 | wave.index << 25;
+  wave.sgprs[kFirstTrapTemporary + 9] = x;
+}
+
 void set_sgprs(Wave& wave) {
   const Launch& launch = wave.group.launch;
   std::ranges::copy(launch.user_sgprs, wave.sgprs.begin());
   u32 next = launch.first_system_sgpr;
-  for (u32 axis = 0; axis < 3; ++axis) {
-    if (launch.wants_workgroup_id[axis]) wave.sgprs[next++] = wave.group.id[axis];
+  if (launch.generation.is_rdna4()) {
+    set_architected_ids(wave);
+  } else {
+    for (u32 axis = 0; axis < 3; ++axis) {
+      if (launch.wants_workgroup_id[axis]) wave.sgprs[next++] = wave.group.id[axis];
+    }
   }
   if (launch.wants_workgroup_info) {
     const u32 waves = (work_items(wave.group) + wave.size() - 1) / wave.size();
@@ -74,8 +88,10 @@ Wave::Wave(Group& group, u32 index)
     : group(group),
       index(index),
       passes(group.launch.wave_size / kRowLanes),
-      vgpr_stride(group.launch.vgpr_count),
-      vgprs(passes * vgpr_stride) {
+      vgpr_stride(group.launch.agpr_count != 0 ? kFirstAgpr + group.launch.agpr_count : group.launch.vgpr_count),
+      agpr_count(group.launch.agpr_count),
+      vgprs(passes * vgpr_stride),
+      scoreboard(group.launch.generation.is_rdna4()) {
   scratch.allocate(group.launch.scratch_per_lane, size());
 }
 
@@ -92,7 +108,11 @@ void Wave::start() {
   flat_scratch = launch.generation.architected_scratch ? scratch_address() : ~u64{0};
   scoreboard.clear();
   scratch.reset();
-  fill_with_junk(std::as_writable_bytes(std::span(vgprs)));
+  has_signalled = false;
+  for (u32 pass = 0; pass < passes; ++pass) {
+    fill_with_junk(std::as_writable_bytes(std::span(rows(pass, 0), vgpr_count)));
+    if (agpr_count != 0) fill_with_junk(std::as_writable_bytes(std::span(rows(pass, kFirstAgpr), agpr_count)));
+  }
   fill_with_junk(std::as_writable_bytes(std::span(sgprs)));
 
   const u32 lanes = std::min(size(), work_items(group) - first_item);
@@ -104,6 +124,9 @@ void Wave::start() {
 
 void Wave::check_registers(const RegisterUse& use) const {
   if (use.vgprs > vgpr_count) report_missing_vgpr(use.vgprs - 1);
+  if (use.agprs > agpr_count) {
+    raise_fault(FaultKind::strictness, "a{} is beyond the {} AGPRs that the wave has", use.agprs - 1, agpr_count);
+  }
   if (scoreboard.is_loading(use.registers)) scoreboard.report(use.registers);
 }
 

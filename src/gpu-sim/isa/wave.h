@@ -82,7 +82,7 @@ struct Wave {
   }
 
   bool can_use(const RegisterUse& use) const {
-    return use.vgprs <= vgpr_count && !scoreboard.is_loading(use.registers);
+    return use.vgprs <= vgpr_count && use.agprs <= agpr_count && !scoreboard.is_loading(use.registers);
   }
   void check_registers(const RegisterUse& use) const;  // raises a fault if it cannot
   [[noreturn]] void report_missing_vgpr(u64 vgpr) const;
@@ -90,6 +90,12 @@ struct Wave {
   // Where hardware would have this wave's scratch.
   u64 scratch_address() const { return group.launch.info.scratch_address + scratch_offset(); }
   u32 scratch_offset() const { return index * group.launch.info.scratch_bytes_per_wave; }
+
+  // Where the wave has been told that it is.
+  u64 scratch_base() const {
+    const Generation& generation = group.launch.generation;
+    return generation.is_gcn() && !generation.architected_scratch ? mask(kFlatScratch) : flat_scratch;
+  }
 
   // The coordinates within the workgroup.
   std::array<u32, 3> work_item(u32 lane) const;
@@ -99,6 +105,7 @@ struct Wave {
   const u32 passes;  // 1 in wave32, 2 in wave64
   const u32 vgpr_stride;
   u32 vgpr_count = 0;
+  const u32 agpr_count;
   WaveState state = WaveState::ended;
   Mode mode;
   u64 pc = 0;                    // while a block runs: of the instruction after it
@@ -106,6 +113,8 @@ struct Wave {
   u64 flat_scratch = 0;
   std::vector<Row> vgprs;
   std::array<u32, kScalarSlots> sgprs = {};
+  bool has_signalled = false;                       // RDNA4's barrier, and has yet to wait for it
+  std::vector<const std::byte*> stores_at_barrier;  // those unfinished when it arrived
   Scoreboard scoreboard;
   Scratch scratch;
 };

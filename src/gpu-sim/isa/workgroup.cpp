@@ -158,12 +158,7 @@ void Workgroup::State::release_barrier() {
   for (Wave& wave : waves) {
     if (wave.state != WaveState::at_barrier) continue;
     wave.state = WaveState::running;
-    // Within one CU, the cache keeps the waves' accesses in order.
-    if (!group.launch.spans_two_cus) continue;
-    const auto& stores = wave.scoreboard.stores();
-    for (u32 i = 0; i < stores.size(); ++i) {
-      if (stores[i] != nullptr) group.unfinished_stores.push_back({stores[i], wave.index});
-    }
+    for (const std::byte* host : wave.stores_at_barrier) group.unfinished_stores.push_back({host, wave.index});
   }
   waves_at_barrier = 0;
   turn = 0;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "gpu-sim/isa/generation.h"
 #include "support/error.h"
 
 namespace cuvee::sim {
@@ -31,8 +32,6 @@ constexpr Card kCards[] = {
      1700, 65520 * kMiB, 4096, 1600, {16, 8192, 0}, 83, 8},
     {"gfx942", "AMD Instinct MI300X (simulated)", 0x74a1, 141, 32, 1, 304,
      2100, 196592 * kMiB, 8192, 1300, {32, 4096, 262144}, 150, 19},
-    {"gfx950", "AMD Instinct MI350X (simulated)", 0x75a0, 141, 32, 1, 256,
-     2200, 294896 * kMiB, 8192, 2000, {32, 4096, 262144}, 30, 12},
     {"gfx1010", "AMD Radeon RX 5700 XT (simulated)", 0x731f, 143, 2, 2, 40,
      1905, 8176 * kMiB, 256, 875, {16, 4096, 0}, 151, 35},
     {"gfx1011", "AMD Radeon Pro V520 (simulated)", 0x7360, 143, 2, 2, 36,
@@ -78,6 +77,7 @@ constexpr Card kCards[] = {
 
 constexpr std::uint32_t kAmdVendorId = 0x1002;
 constexpr std::uint32_t kDoorbellHoldsPacketIndex = 2 << 12;
+constexpr std::uint32_t kHasSramEcc = 1 << 26;
 constexpr std::uint32_t kFirmwareReportsExceptions = 1 << 29;
 constexpr std::uint32_t kDataCache = 1, kCpuCache = 4, kGpuCache = 8;
 
@@ -165,7 +165,8 @@ void add_gpu(Files& files, std::size_t index, const GpuTarget& target, Bus bus, 
       {"num_cp_queues", 8},
       {"max_engine_clk_fcompute", card.clock_mhz},
       {"fw_version", card.firmware},
-      {"capability", kDoorbellHoldsPacketIndex | kFirmwareReportsExceptions},
+      {"capability",
+       kDoorbellHoldsPacketIndex | kFirmwareReportsExceptions | (isa::Generation(target).has_ecc ? kHasSramEcc : 0)},
       {"sdma_fw_version", card.sdma_firmware},
       {"unique_id", std::uint64_t{card.device_id} << 48 | gpu_id_of(index)},
       {"num_xcc", 1},
@@ -190,6 +191,8 @@ void add_gpu(Files& files, std::size_t index, const GpuTarget& target, Bus bus, 
 const Card& card_for(const GpuTarget& target) {
   const auto* card = std::ranges::find(kCards, target.processor, &Card::target);
   if (card == std::end(kCards)) fail(ErrorKind::unsupported, "the simulator has no card with a {}", target.name);
+  if (target.xnack == GpuMode::on)
+    fail(ErrorKind::unsupported, "the simulator cannot retry accesses, as {} does", target.name);
   return *card;
 }
 

@@ -55,11 +55,15 @@ unsigned cuvee_named_barrier_arrive(SharedWord* word, unsigned threads, unsigned
   return update<NamedBarrier>(word, arrive).generation;
 }
 
-// Returns the votes of that generation.
-unsigned cuvee_named_barrier_wait(SharedWord* word, unsigned generation) {
+// Returns the votes of that generation, or -1 if it is not complete.
+int cuvee_named_barrier_test(SharedWord* word, unsigned generation) {
+  const auto barrier = __builtin_bit_cast(NamedBarrier, read(word));
+  return barrier.generation != generation ? barrier.last_votes : -1;
+}
+
+int cuvee_named_barrier_wait(SharedWord* word, unsigned generation) {
   for (;;) {
-    const auto barrier = __builtin_bit_cast(NamedBarrier, read(word));
-    if (barrier.generation != generation) return barrier.last_votes;
+    if (const int votes = cuvee_named_barrier_test(word, generation); votes >= 0) return votes;
     __builtin_amdgcn_s_sleep(1);
   }
 }

@@ -101,10 +101,10 @@ bool is_linear(const LaneTable& table, unsigned bits) {
          }) == 0;
 }
 
-Gatherer::Gatherer(llvm::Function& function, const WholeWarps& whole, unsigned wave_size)
+Gatherer::Gatherer(llvm::Function& function, const WholeWarps& whole)
     : whole_(whole),
-      narrow_(function, whole, row_of_whole_warps(*function.getParent()), wave_size, 32),
-      wide_(function, whole, row_of_whole_warps(*function.getParent()), wave_size, 64),
+      narrow_(function, whole, row_of_whole_warps(*function.getParent()), 32),
+      wide_(function, whole, row_of_whole_warps(*function.getParent()), 64),
       writes_(function),
       entry_(&function.getEntryBlock(), function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca()),
       lane_(Warp(entry_).lane_id()) {

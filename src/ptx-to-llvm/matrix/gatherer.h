@@ -39,7 +39,7 @@ class Gatherer {
     copy,     // they get several times as many, which is worth it only just before the use, and with no arithmetic
   };
 
-  Gatherer(llvm::Function& function, const WholeWarps& whole, unsigned wave_size);
+  Gatherer(llvm::Function& function, const WholeWarps& whole);
 
   llvm::Value* gather(const Picks& picks, llvm::Instruction* at, Use use);
 

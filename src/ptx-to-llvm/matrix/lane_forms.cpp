@@ -114,12 +114,10 @@ LaneForm lane_plus_multiple_of(unsigned zeros) {
 
 }  // namespace
 
-LaneForms::LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned row_length, unsigned wave_size,
-                     unsigned bits)
+LaneForms::LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned row_length, unsigned bits)
     : layout_(function.getDataLayout()),
       whole_(whole),
       row_length_(row_length),
-      wave_size_(wave_size),
       bits_(bits),
       is_kernel_(function.getCallingConv() == llvm::CallingConv::AMDGPU_KERNEL) {
   // A phi starts as what enters its loop, and only ever becomes vaguer.
@@ -178,11 +176,7 @@ LaneForm LaneForms::of_phi(const llvm::PHINode& phi) const {
 }
 
 LaneForm LaneForms::of_call(const llvm::CallInst& call) const {
-  const auto lane_in_low_half = m_Intrinsic<Intrinsic::amdgcn_mbcnt_lo>(m_AllOnes(), m_Zero());
-  if (wave_size_ == Warp::kSize && match(&call, lane_in_low_half)) return lane_plus_multiple_of(32);
-  if (match(&call, m_Intrinsic<Intrinsic::amdgcn_mbcnt_hi>(m_AllOnes(), lane_in_low_half))) {
-    return lane_plus_multiple_of(5);
-  }
+  if (Warp::is_lane_id(call)) return lane_plus_multiple_of(32);
   switch (call.getIntrinsicID()) {
     case Intrinsic::amdgcn_workitem_id_x:
       return row_length_ == 0 ? unknown(call, kAnyBit) : lane_plus_multiple_of(row_length_ == Warp::kSize ? 32 : 5);

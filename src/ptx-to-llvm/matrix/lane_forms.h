@@ -36,7 +36,7 @@ struct LaneForm {
 // from indices that could overflow, and only their low 32 have a useful form.
 class LaneForms {
  public:
-  LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned row_length, unsigned wave_size, unsigned bits);
+  LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned row_length, unsigned bits);
 
   LaneForm of(const llvm::Value* value) const;
   unsigned varies(const llvm::Value* value) const;
@@ -54,7 +54,7 @@ class LaneForms {
 
   const llvm::DataLayout& layout_;
   const WholeWarps& whole_;
-  unsigned row_length_, wave_size_, bits_;
+  unsigned row_length_, bits_;
   bool is_kernel_;
   llvm::DenseMap<const llvm::Value*, LaneForm> forms_;
   llvm::DenseMap<const llvm::Value*, unsigned> rest_numbers_;

@@ -169,7 +169,7 @@ class Multiplier {
       : target_(target),
         whole_(function, row_of_whole_warps(*function.getParent())),
         sums_(products, whole_),
-        gatherer_(function, whole_, target.wave_size) {}
+        gatherer_(function, whole_) {}
 
   void run(llvm::Function& function, const std::vector<Run>& runs) {
     for (const Run& run : runs) runs_[run.back()] = &run;

@@ -36,12 +36,12 @@ producer_paths = []
 foreach output : producer_outputs
   producer_paths += output.full_path()
 endforeach
-foreach gpu : ['gfx1030', 'gfx1100']
+foreach gpu : main_gpus + other_families + gpus_on_request
   test(
     f'other producers on @gpu@',
     python,
     args: [cuda_runner, '--gpu', gpu, producers, producer_paths],
     depends: [products, producer_outputs],
-    suite: 'cuda',
+    suite: ['gpus', gpu in gpus_on_request ? 'on-request' : 'cuda'],
   )
 endforeach

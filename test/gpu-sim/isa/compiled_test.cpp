@@ -21,8 +21,9 @@ namespace cuvee::sim::test {
 namespace {
 
 // The code objects that meson.build makes of kernels.hip.
-#define EACH_BUILD \
-  GENERATE(as<std::string>(), "gfx1030-wave32", "gfx1030-wave64", "gfx1100-wave32", "gfx1100-wave64-fake16")
+#define EACH_BUILD                                                                                           \
+  GENERATE(as<std::string>(), "gfx1030-wave32", "gfx1030-wave64", "gfx1100-wave32", "gfx1100-wave64-fake16", \
+           "gfx900-wave64", "gfx908-wave64", "gfx942-wave64", "gfx1010-wave32", "gfx1151-wave32", "gfx1201-wave32")
 
 struct Build {
   explicit Build(const std::string& name)

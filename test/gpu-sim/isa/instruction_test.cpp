@@ -8,63 +8,23 @@
 #include <limits>
 #include <numbers>
 
-#include "snippets.h"
-#include "support/format.h"
+#include "checks.h"
 
 namespace cuvee::sim::test {
 namespace {
 
-enum Only { kBoth, kRdna2, kRdna3, kRdna3Wave32 };
-
-// Every lane has the same inputs. SGPRs s10 to s13 start as v0 to v3.
-struct Example {
-  std::string code;
-  std::vector<u32> before, after;  // from v0 on
-  Only only = kBoth;
-  std::string directives;
-};
-
-u32 f(float value) { return std::bit_cast<u32>(value); }
-u32 h(float low, float high = 0) {
-  return std::bit_cast<u16>(static_cast<half>(low)) | u32{std::bit_cast<u16>(static_cast<half>(high))} << 16;
-}
 u32 bf(float low, float high) { return f(low) >> 16 | (f(high) & 0xffff0000); }
 u32 lo(double value) { return std::bit_cast<u64>(value); }
 u32 hi(double value) { return std::bit_cast<u64>(value) >> 32; }
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr u32 kQuietNan = 0x7fc00000, kSignallingNan = 0x7f800001;
-
-// A scalar instruction's result in s10 and s11, and SCC, go to v0, v1 and v2.
-std::string scalar(const std::string& code) {
-  return code + "; v_mov_b32 v0, s10; v_mov_b32 v1, s11; s_cselect_b32 s10, 1, 0; v_mov_b32 v2, s10";
-}
-
 void check(std::vector<Example> examples) {
   const Target target = EACH_TARGET;
   std::erase_if(examples, [&](const Example& example) {
     if (example.only == kRdna3Wave32 && target.wave_size != 32) return true;
     return example.only != kBoth && target.is_rdna3() == (example.only == kRdna2);
   });
-  if (examples.empty()) return;
-  const std::string prelude =
-      "v_readfirstlane_b32 s10, v0; v_readfirstlane_b32 s11, v1; v_readfirstlane_b32 s12, v2;"
-      "v_readfirstlane_b32 s13, v3;";
-  std::vector<Snippet> codes;
-  codes.reserve(examples.size());
-  for (const Example& example : examples) codes.push_back({prelude + example.code, false, example.directives});
-  Snippets snippets(target, codes);
-
-  for (std::size_t i = 0; i < examples.size(); ++i) {
-    const Example& example = examples[i];
-    INFO(cuvee::format("{} wave{}: {}", target.gpu, target.wave_size, example.code));
-    Registers before = {};
-    std::ranges::copy(example.before, before.begin());
-    // A full wave and a partial one.
-    const std::vector<Registers> lanes = snippets.results(i, std::vector(target.wave_size + 5, before));
-    CHECK(std::vector(lanes[0].begin(), lanes[0].begin() + example.after.size()) == example.after);
-    CHECK(std::ranges::count(lanes, lanes[0]) == std::ssize(lanes));
-  }
+  if (!examples.empty()) check_examples(target, examples);
 }
 
 }  // namespace

@@ -8,43 +8,12 @@
 #include <functional>
 #include <random>
 
+#include "checks.h"
 #include "gpu-sim/isa/interpreter.h"
-#include "snippets.h"
 #include "support/format.h"
 
 namespace cuvee::sim::test {
 namespace {
-
-// What v1 starts as.
-constexpr u32 kOld = 999;
-
-// Lane i has i + 100 in v0, and 4 * i in v2.
-struct LaneExample {
-  std::string code;
-  std::function<u32(u32)> expected;  // v1 of each lane
-  bool scratch = false;
-};
-
-void check(const Target& target, const std::vector<LaneExample>& examples) {
-  std::vector<Snippet> codes;
-  codes.reserve(examples.size());
-  for (const LaneExample& example : examples) codes.push_back({example.code, example.scratch});
-  Snippets snippets(target, codes);
-  std::vector<Registers> before(target.wave_size);
-  for (u32 lane = 0; lane < before.size(); ++lane) before[lane] = {lane + 100, kOld, 4 * lane};
-
-  for (std::size_t i = 0; i < examples.size(); ++i) {
-    INFO(cuvee::format("{} wave{}: {}", target.gpu, target.wave_size, examples[i].code));
-    std::vector<u32> actual, expected;
-    for (const Registers& registers : snippets.results(i, before)) {
-      expected.push_back(examples[i].expected(actual.size()));
-      actual.push_back(registers[1]);
-    }
-    CHECK(actual == expected);
-  }
-}
-
-u32 from(u32 lane) { return lane + 100; }
 
 // Leaves the lanes with bit 1 of their number clear.
 std::string half_active(const std::string& code) {
@@ -77,7 +46,7 @@ void place_factor(std::vector<Registers>& lanes, u32 first, const Matrix& matrix
 }  // namespace
 
 TEST_CASE("DPP takes the first source from another lane") {
-  check(
+  check_lanes(
       EACH_TARGET,
       {
           {"v_mov_b32_dpp v1, v0 quad_perm:[3,3,0,1]", [](u32 i) { return from(i / 4 * 4 + (i % 4 < 2 ? 3 : i % 2)); }},
@@ -140,7 +109,7 @@ TEST_CASE("permutes, swizzles and lane reads follow the manual") {
   };
   if (target.is_rdna3())
     examples.push_back({"v_permlane64_b32 v1, v0", [=](u32 i) { return size == 64 ? from(i ^ 32) : kOld; }});
-  check(target, examples);
+  check_lanes(target, examples);
 }
 
 TEST_CASE("memory instructions that compilers seldom emit follow the manual") {
@@ -152,7 +121,7 @@ TEST_CASE("memory instructions that compilers seldom emit follow the manual") {
                                                          : "s_add_u32 s6, s6, s9; s_addc_u32 s7, s7, 0;"
                                                            "s_setreg_b32 hwreg(HW_REG_FLAT_SCR_LO), s6;"
                                                            "s_setreg_b32 hwreg(HW_REG_FLAT_SCR_HI), s7;";
-  check(
+  check_lanes(
       target,
       {
           {in_lds + "ds_rsub_u32 v2, v1; ds_read_b32 v1, v2", [](u32 i) { return kOld - from(i); }},

@@ -4,6 +4,12 @@ isa_test_builds = {
   'gfx1030-wave64': ['-mwavefrontsize64'],
   'gfx1100-wave32': ['-Xclang', '-target-feature', '-Xclang', '+real-true16'],
   'gfx1100-wave64-fake16': ['-mwavefrontsize64', '-Xclang', '-target-feature', '-Xclang', '-real-true16'],
+  'gfx900-wave64': [],
+  'gfx908-wave64': [],
+  'gfx942-wave64': [],
+  'gfx1010-wave32': [],
+  'gfx1151-wave32': [],
+  'gfx1201-wave32': [],
 }
 isa_test_kernels = []
 foreach name, flags : isa_test_builds
@@ -23,7 +29,9 @@ test(
   'gpu-sim-isa',
   executable(
     'isa_test',
+    'checks.cpp',
     'compiled_test.cpp',
+    'generations_test.cpp',
     'instruction_test.cpp',
     'interpreter_test.cpp',
     'lane_test.cpp',

@@ -36,29 +36,33 @@ std::string for_target(std::string code, const Target& target) {
 
 std::string body(const Snippet& snippet, const Target& target) {
   std::string code = cuvee::format(
-      "s_load_dwordx2 s[100:101], {}; s_mov_b64 s[98:99], exec; v_and_b32 v30, 0x3ff, v0; v_mul_u32_u24 v31, {}, v30;"
-      "s_waitcnt lgkmcnt(0);",
-      target.is_rdna3() ? "s[0:1]" : "s[4:5]", sizeof(Registers));
+      "s_load_dwordx2 s[100:101], {}; s_mov_b64 s[98:99], exec; v_and_b32 v30, 0x3ff, v0; v_mul_u32_u24 v31, {}, v30; "
+      "s_waitcnt 0;",
+      target.has_architected_scratch() ? "s[0:1]" : "s[4:5]", sizeof(Registers));
   std::string stores;
   for (u32 i = 0; i < Registers().size(); i += 4) {
     code += cuvee::format("global_load_dwordx4 v[{}:{}], v31, s[100:101] offset:{};", i, i + 3, 4 * i);
     stores += cuvee::format("global_store_dwordx4 v31, v[{}:{}], s[100:101] offset:{};", i, i + 3, 4 * i);
   }
-  code += "s_waitcnt vmcnt(0);" + snippet.code + ";s_waitcnt 0; s_mov_b64 exec, s[98:99];" + stores + "s_endpgm;";
+  code += "s_waitcnt 0;" + snippet.code + ";s_waitcnt 0; s_mov_b64 exec, s[98:99];" + stores + "s_endpgm;";
   return for_target(code, target);
 }
 
 std::string descriptor(const Snippet& snippet, const Target& target) {
   std::string text = cuvee::format(
-      ".amdhsa_next_free_vgpr 32; .amdhsa_next_free_sgpr 102; .amdhsa_wavefront_size32 {:d}; .amdhsa_kernarg_size 8;"
+      ".amdhsa_next_free_vgpr {}; .amdhsa_next_free_sgpr 102; .amdhsa_kernarg_size 8;"
       ".amdhsa_user_sgpr_kernarg_segment_ptr 1; .amdhsa_group_segment_fixed_size 256;"
       ".amdhsa_private_segment_fixed_size {}; {} {:d}; {};",
-      target.wave_size == 32, snippet.scratch ? 64 : 0,
-      target.is_rdna3() ? ".amdhsa_enable_private_segment" : ".amdhsa_system_sgpr_private_segment_wavefront_offset",
+      target.gpu == "gfx942" ? 40 : 32, snippet.scratch ? 64 : 0,
+      target.has_architected_scratch() ? ".amdhsa_enable_private_segment"
+                                       : ".amdhsa_system_sgpr_private_segment_wavefront_offset",
       snippet.scratch, snippet.directives);
+  if (target.major() >= 10) text += cuvee::format(".amdhsa_wavefront_size32 {:d};", target.wave_size == 32);
+  if (target.gpu == "gfx942") text += ".amdhsa_accum_offset 32;";
   if (text.find("denorm_mode_32") == std::string::npos) text += ".amdhsa_float_denorm_mode_32 3;";
   // So s[0:3] is the scratch resource, s[6:7] the base of scratch, and s9 the wave's offset in it.
-  if (!target.is_rdna3()) text += ".amdhsa_user_sgpr_private_segment_buffer 1; .amdhsa_user_sgpr_flat_scratch_init 1;";
+  if (!target.has_architected_scratch())
+    text += ".amdhsa_user_sgpr_private_segment_buffer 1; .amdhsa_user_sgpr_flat_scratch_init 1;";
   replace_all(text, ";", "\n");
   return text;
 }

@@ -4,7 +4,7 @@
 // runs the piece, and stores them back. v30 is the work-item's index, s[100:101] the array and v31 the offset in it.
 //
 // A piece has ; between instructions. So that it serves every target, it may write VCC, EXEC and MASK (one or two
-// SGPRs from s20) for lane masks and _bW for their size, and .l is dropped on RDNA2.
+// SGPRs from s20) for lane masks and _bW for their size, and .l is dropped but on RDNA3.
 
 #include <catch2/generators/catch_generators.hpp>
 
@@ -14,6 +14,7 @@
 
 #include "device.h"
 #include "gpu-sim/kfd/harness.h"
+#include "support/gpu_target.h"
 
 #define EACH_TARGET GENERATE(Target{"gfx1030", 32}, Target{"gfx1030", 64}, Target{"gfx1100", 32}, Target{"gfx1100", 64})
 
@@ -23,7 +24,9 @@ struct Target {
   std::string gpu;
   u32 wave_size = 32;
 
-  bool is_rdna3() const { return gpu == "gfx1100"; }
+  u32 major() const { return gpu_target(gpu).major; }
+  bool is_rdna3() const { return major() == 11; }
+  bool has_architected_scratch() const { return major() >= 11 || gpu == "gfx942"; }
 };
 
 // Each has 256 bytes of LDS, and 64 of scratch if it asks for it.

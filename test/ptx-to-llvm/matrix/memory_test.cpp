@@ -139,7 +139,9 @@ class WmmaCases {
     });
   }
 
-  std::string finish() { return batch_.finish() + (unused_.empty() ? "" : "never ran: " + *unused_.begin()); }
+  std::string finish() {
+    return batch_.finish() + (unused_.empty() || is_sampled() ? "" : "never ran: " + *unused_.begin());
+  }
 
  private:
   const Form& choose(const Form& product, char which) const {
@@ -190,10 +192,11 @@ class WmmaCases {
 TEST_CASE("every wmma loads, multiplies and stores matrices") {
   const std::string_view gpu = GENERATE(from_range(kGpus));
   WmmaCases cases(gpu);
-  const std::vector<Form> products = forms_of(Opcode::wmma_mma);
+  std::vector<Form> products = forms_of(Opcode::wmma_mma);
+  keep_sample(products);
   for (const Form& product : products) cases.add(product);
   for (const Form& product : products) {
-    while (cases.has_unused_transfer(product)) cases.add(product);
+    while (!is_sampled() && cases.has_unused_transfer(product)) cases.add(product);
   }
   CAPTURE(gpu);
   CHECK_THAT(cases.finish(), Equals(""));

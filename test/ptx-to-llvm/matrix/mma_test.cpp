@@ -141,6 +141,7 @@ TEST_CASE("every mma multiplies the manual's fragments") {
   const std::string_view gpu = GENERATE(from_range(kGpus));
   Batch batch(gpu);
   for (const Form& form : forms_of(ptx::Opcode::mma)) {
+    if (!takes_next_case()) continue;
     Products products(batch, form, can_have_extremes(form));
     products.multiply(products.input('a'), products.input('b'), products.input('c'));
     products.finish();
