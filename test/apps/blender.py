@@ -5,7 +5,6 @@
 #   "xorg-libsm", "xorg-libx11", "xorg-libxfixes", "xorg-libxi", "xorg-libxrender", "xorg-libxxf86vm",
 # ]
 # kernels = ["integrator_intersect_closest", "integrator_shade_surface", "integrator_shade_shadow"]
-# minutes = 120
 # ///
 """Renders a textured cube on a floor with Cycles on CUDA, against Cycles on the CPU."""
 
@@ -59,4 +58,4 @@ difference = np.abs(render(scene, "GPU", seed=0) - expected).mean()
 
 print(f"mean {expected.mean():.5f}; the GPU differs from the CPU by {difference:.5f}, and another seed by {noise:.5f}")
 assert 0 < noise < expected.mean() / 2
-assert difference < noise / 2
+assert difference < noise / 10
