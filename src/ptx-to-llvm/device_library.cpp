@@ -50,6 +50,11 @@ void require_message_ring(llvm::Module& module) { module.getOrInsertNamedMetadat
 
 bool is_device_library_function(const llvm::Function& function) { return function.getName().starts_with(kPrefix); }
 
+bool only_tells_host(const llvm::Function& function) {
+  llvm::StringRef name = function.getName();
+  return name.consume_front(kPrefix) && (name == "vprintf" || name == "assertfail");
+}
+
 void link_device_library(llvm::Function& kernel) {
   llvm::Module& module = *kernel.getParent();
   if (llvm::none_of(module, is_device_library_function)) return;

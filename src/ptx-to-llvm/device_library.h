@@ -15,6 +15,9 @@ void require_message_ring(llvm::Module& module);
 // Whether this stands for one of them, before they are linked.
 bool is_device_library_function(const llvm::Function& function);
 
+// Whether it is printf or a failed assertion, which write nothing that a kernel can read.
+bool only_tells_host(const llvm::Function& function);
+
 // Defines the ones that were called, for the kernel's GPU and denormal mode.
 void link_device_library(llvm::Function& kernel);
 

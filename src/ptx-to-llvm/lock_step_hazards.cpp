@@ -7,6 +7,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "ptx-to-llvm/device_library.h"
 #include "ptx-to-llvm/divergence.h"
 #include "ptx-to-llvm/meeting.h"
 #include "ptx-to-llvm/pair_warps.h"
@@ -154,7 +155,7 @@ bool writes_for_others(const Instruction& instruction) {
     return store->getPointerAddressSpace() != kLocal;
   if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
     return call->getIntrinsicID() == llvm::Intrinsic::not_intrinsic && !meeting_of(instruction) &&
-           call->mayWriteToMemory();
+           call->mayWriteToMemory() && !only_tells_host(*call->getCalledFunction());
   }
   return llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction);
 }

@@ -113,6 +113,13 @@ TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
     CHECK(takes_turns(search_with("and.b32 %r2, %r1, 7")));
     CHECK(takes_turns(search_with("shl.b32 %r2, %r1, 31")));
   }
+  SECTION("a walk along a list, after which lanes only print") {
+    const std::string walk_and_print = kernel(R"(
+      next: ld.volatile.global.u32 %r0, [%rd]; setp.ne.u32 %p0, %r0, %t; mad.wide.u32 %rd, %r0, 4, %rd; @%p0 bra next;
+      call (%r1), vprintf, (%rd, %rd);)");
+    CHECK_THAT(translated(".extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 a);" + walk_and_print),
+               ContainsSubstring("vprintf") && !ContainsSubstring("gather:"));
+  }
   SECTION("work drawn from a counter") {
     CHECK_FALSE(takes_turns(R"(
       next: atom.global.add.u32 %r0, [%rd], 1; setp.lt.u32 %p0, %r0, 100; @%p0 bra next;
