@@ -3,6 +3,17 @@
 #include "gpu-sim/kfd/refusal.h"
 
 namespace cuvee::sim {
+namespace {
+
+Atomics atomics_across_bus(const Gpu& gpu) {
+  const GpuTarget& target = gpu.target();
+  if (!gpu.bus().atomics && !target.integrated) return Atomics::none;
+  // LLVM's agent-scope-fine-grained-remote-memory-atomics: these do the others themselves, for their own waves.
+  const bool has_its_own = target.family == GpuFamily::rdna4 || (target.major == 9 && target.minor >= 4);
+  return has_its_own ? Atomics::all : Atomics::of_pcie;
+}
+
+}  // namespace
 
 void Allocations::allocate(Gpu& gpu, kfd_ioctl_alloc_memory_of_gpu_args& args) {
   const auto has = [&](std::uint32_t flag) { return (args.flags & flag) != 0; };
@@ -106,7 +117,7 @@ void Allocations::import_buffer(const Gpu& gpu, kfd_ioctl_import_dmabuf_args& ar
 }
 
 void Allocations::map_buffer(Mapping mapping, Gpu& gpu, bool across_bus) {
-  if (across_bus) mapping.atomics = gpu.bus().atomics || gpu.target().integrated ? Atomics::of_pcie : Atomics::none;
+  if (across_bus) mapping.atomics = atomics_across_bus(gpu);
   if (mapping.address == 0 || !gpu.memory().map(mapping)) refuse(EINVAL);
 }
 

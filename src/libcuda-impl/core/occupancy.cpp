@@ -62,10 +62,12 @@ std::uint32_t resident_blocks(Function& function, std::uint32_t block_threads, s
   const KernelLayout& layout = function.layout(block_threads);
   if (dynamic_shared > function.max_dynamic_shared()) return 0;
   const Device& device = function.module().context().device();
+  // The answer has to hold for other variants too, and one that is made to fit it may need scratch.
+  const std::uint32_t stack = std::max(dynamic_stack(layout, function.module().context()), 1U);
+  const std::uint32_t blocks =
+      resident_blocks(*device.gpu().target, device.multiprocessor(), layout, block_threads, dynamic_shared, stack);
   // The registers may be those of a smaller block's variant. Code for this block would use few enough to fit.
-  return std::max(resident_blocks(*device.gpu().target, device.multiprocessor(), layout, block_threads, dynamic_shared,
-                                  dynamic_stack(layout, function.module().context())),
-                  1U);
+  return std::max(blocks, 1U);
 }
 
 BlockChoice best_block_size(Function& function, std::uint32_t limit,

@@ -137,6 +137,10 @@ class Machines(GroupTest):
         self.assertIn("peer access: 0", self.passing("two-gpus").stdout)
         self.assertIn("peer access: 1", self.passing("two-gpus", CUVEE_SIM_BUS="large-bar").stdout)
 
+    def test_the_oldest_and_the_newest_generation_work_together(self):
+        self.passing("two-gpus", CUVEE_SIM="gfx906,gfx1201", CUVEE_SIM_BUS="large-bar")
+        self.passing("variants", CUVEE_SIM="gfx1010")
+
     def test_an_apu_allocates_and_copies_too(self):
         for group in ("memory", "variants"):
             self.passing(group, CUVEE_SIM="gfx1035")
