@@ -3,6 +3,7 @@ test(
   executable(
     'support_test',
     'device_services_test.cpp',
+    'gpu_target_test.cpp',
     'hash_test.cpp',
     'settings_test.cpp',
     cpp_pch: '../pch/catch.h',

@@ -48,9 +48,8 @@ std::string after_pass(Pass pass, std::string_view ir) {
   return verified_text(*module);
 }
 
-std::string translated(std::string_view ptx) {
-  return translate_then(ptx, "gfx1100",
-                        [](codegen::CodeGenerator&, llvm::Module& module) { return verified_text(module); });
+std::string translated(std::string_view ptx, std::string_view gpu) {
+  return translate_then(ptx, gpu, [](codegen::CodeGenerator&, llvm::Module& module) { return verified_text(module); });
 }
 
 std::string assembly(std::string_view ptx, std::string_view gpu) {

@@ -12,7 +12,7 @@ enum class Pass { inline_calls, recover_pointers, assume_global, interleave_lane
 std::string after_pass(Pass pass, std::string_view ir);
 
 // For the kernel `k` of a PTX module whose header is left out: the IR as the translator leaves it, and the assembly.
-std::string translated(std::string_view ptx);
+std::string translated(std::string_view ptx, std::string_view gpu = "gfx1100");
 std::string assembly(std::string_view ptx, std::string_view gpu = "gfx1100");
 
 // Why the translator refuses a kernel of a whole module, or nothing. Throws if it makes invalid IR.
