@@ -40,7 +40,7 @@ ScratchGrant scratch_grant(const Gpu& gpu, const amd_queue_t& queue) {
   const std::uint32_t waves = queue.compute_tmpring_size & 0xfff;
   const std::uint32_t units = queue.compute_tmpring_size >> 12;
   if (gpu.target().major >= 11) return {units * 256, waves * gpu.card().shader_engines};
-  return {units * 1024, waves};
+  return {units * 1024, waves * compute_dies(gpu.target())};
 }
 
 QueueException exception_for(const Fault& fault) {

@@ -169,7 +169,7 @@ void add_gpu(Files& files, std::size_t index, const GpuTarget& target, Bus bus, 
        kDoorbellHoldsPacketIndex | kFirmwareReportsExceptions | (isa::Generation(target).has_ecc ? kHasSramEcc : 0)},
       {"sdma_fw_version", card.sdma_firmware},
       {"unique_id", std::uint64_t{card.device_id} << 48 | gpu_id_of(index)},
-      {"num_xcc", 1},
+      {"num_xcc", compute_dies(target)},
   });
   const auto heap = bus.host_maps(target) ? HSA_HEAPTYPE_FRAME_BUFFER_PUBLIC : HSA_HEAPTYPE_FRAME_BUFFER_PRIVATE;
   files[node + "mem_banks/0/properties"] = properties({{"heap_type", heap},

@@ -26,6 +26,9 @@ struct Card {
 // Throws an Error if the target has no card.
 const Card& card_for(const GpuTarget& target);
 
+// An MI300X is eight dies, each of which runs a share of a dispatch and has scratch of its own.
+inline std::uint32_t compute_dies(const GpuTarget& target) { return target.major == 9 && target.minor >= 4 ? 8 : 1; }
+
 // How the GPUs are plugged in. The defaults ask most of a runtime, but for the atomics.
 struct Bus {
   bool large_bar = false;  // the host and the other GPUs can map a card's memory
