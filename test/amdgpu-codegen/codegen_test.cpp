@@ -267,6 +267,35 @@ TEST_CASE_METHOD(Fixture, "the lanes that hold spilled scalars live round their 
   CHECK(assembly.find("scratch_store") == std::string::npos);
 }
 
+TEST_CASE_METHOD(Fixture, "what an outer loop could compute beforehand is not kept in scratch") {
+  std::string stores;
+  for (int index = 0; index < 300; ++index) {
+    stores += cuvee::format("%value{0} = mul i32 %lane, {1}\nstore volatile i32 %value{0}, ptr addrspace(1) %out\n", index,
+                            1001 + 2 * index);
+  }
+  const auto module = optimized(cuvee::format(R"(
+    define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %count) {{
+    entry:
+      %lane = call i32 @llvm.amdgcn.workitem.id.x()
+      br label %outer
+    outer:
+      %turn = phi i32 [0, %entry], [%next, %after]
+      br label %inner
+    inner:
+      %flag = load volatile i32, ptr addrspace(1) %out
+      %is_set = icmp ne i32 %flag, 0
+      br i1 %is_set, label %after, label %inner
+    after:
+      {}
+      %next = add i32 %turn, 1
+      %done = icmp eq i32 %next, %count
+      br i1 %done, label %end, label %outer
+    end:
+      ret void
+    }})", stores));
+  CHECK(generator.emit_assembly(*module).find("scratch_store") == std::string::npos);
+}
+
 TEST_CASE_METHOD(Fixture, "a long branch in a called function spares the return address and the caller's registers") {
   std::string clobbers = "~{s0}", filler;
   for (int index = 1; index < 30; ++index) clobbers += cuvee::format(",~{{s{}}}", index);
