@@ -23,6 +23,14 @@ namespace Intrinsic = llvm::Intrinsic;
 
 constexpr unsigned kWaveSize = 2 * Warp::kSize;
 
+// On a call that is meant for the wave as it is.
+constexpr llvm::StringLiteral kWholeWave = "cuvee.whole_wave";
+
+Value* for_whole_wave(llvm::CallInst* call) {
+  call->setMetadata(kWholeWave, llvm::MDNode::get(call->getContext(), {}));
+  return call;
+}
+
 bool has_wide_waves(const llvm::Function& function) {
   const GpuTarget* target = target_of(function);
   return target != nullptr && target->wave_size == kWaveSize;
@@ -35,6 +43,7 @@ class Rewriter {
 
   // Null if it can stay.
   Value* rewrite(llvm::IntrinsicInst& call) {
+    if (call.hasMetadata(kWholeWave)) return nullptr;
     b_.SetInsertPoint(&call);
     switch (call.getIntrinsicID()) {
       case Intrinsic::amdgcn_ballot:
@@ -49,10 +58,7 @@ class Rewriter {
     if (lane_ != nullptr) return lane_;
     Builder b(function_.getContext());
     b.SetInsertPointPastAllocas(&function_);
-    Value* below = b.CreateIntrinsic(Intrinsic::amdgcn_mbcnt_lo, {}, {b.getInt32(~0U), b.getInt32(0)});
-    lane_ = b.CreateIntrinsic(Intrinsic::amdgcn_mbcnt_hi, {}, {b.getInt32(~0U), below});
-    lane_->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, kWaveSize)});
-    return lane_;
+    return lane_ = lane_in_whole_wave(b);
   }
 
   Value* first_lane() { return b_.CreateAnd(lane_in_wave(), Warp::kSize); }
@@ -89,7 +95,7 @@ class Rewriter {
   llvm::Function& function_;
   Builder b_;
   const bool paired_;
-  llvm::CallInst* lane_ = nullptr;
+  Value* lane_ = nullptr;
 };
 
 }  // namespace
@@ -106,6 +112,18 @@ bool pairs_warps(const llvm::Function& function) {
 
 Value* ballot_in_wave(Builder& builder, Value* predicate) {
   return builder.CreateIntrinsic(builder.getInt64Ty(), Intrinsic::amdgcn_ballot, {predicate});
+}
+
+Value* lane_in_whole_wave(Builder& builder) {
+  Value* all = builder.getInt32(~0U);
+  Value* below = for_whole_wave(builder.CreateIntrinsic(Intrinsic::amdgcn_mbcnt_lo, {}, {all, builder.getInt32(0)}));
+  llvm::CallInst* lane = builder.CreateIntrinsic(Intrinsic::amdgcn_mbcnt_hi, {}, {all, below});
+  lane->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, kWaveSize)});
+  return lane;
+}
+
+Value* read_in_whole_wave(Builder& builder, Value* word, Value* lane) {
+  return for_whole_wave(builder.CreateIntrinsic(Intrinsic::amdgcn_ds_bpermute, {}, {builder.CreateShl(lane, 2), word}));
 }
 
 Value* swizzle(Builder& builder, Value* word, Swizzle bits) {

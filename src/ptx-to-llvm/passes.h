@@ -23,7 +23,7 @@ void use_native_atomics(llvm::Module& module, const ptx::Module& source, const p
                         const LaunchFacts& facts);
 void interleave_lanes(llvm::Function& function, LanePolicy policy);
 bool has_deferred_tiles(llvm::Function& function);
-void multiply_tiles(llvm::Function& function, const GpuTarget& target);
+void multiply_tiles(llvm::Function& function, GpuTarget target);
 void expand_meetings(llvm::Function& kernel);
 void pair_warps(llvm::Function& function);
 

@@ -53,6 +53,10 @@ Value* Warp::shuffle(Value* value, Value* lane) {
       value, [&](Value* word) { return builder_.CreateIntrinsic(Intrinsic::amdgcn_ds_bpermute, {}, {address, word}); });
 }
 
+Value* Warp::shuffle_in_whole_wave(Value* value, Value* lane) {
+  return for_each_word(value, [&](Value* word) { return read_in_whole_wave(builder_, word, lane); });
+}
+
 Value* Warp::broadcast(Value* value, Value* lane) {
   return for_each_word(value, [&](Value* word) {
     return builder_.CreateIntrinsic(word->getType(), Intrinsic::amdgcn_readlane, {word, lane});

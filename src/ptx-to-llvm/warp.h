@@ -36,6 +36,9 @@ class Warp {
   // ... or the one whose number differs in `bits`. The last two are much faster than the first.
   llvm::Value* shuffle_xor(llvm::Value* value, unsigned bits);
 
+  // From any of the 64 lanes of a wave whose two warps are both there.
+  llvm::Value* shuffle_in_whole_wave(llvm::Value* value, llvm::Value* lane);
+
   // `value` as it is in lane `place` of the four neighbours that this lane is among. It is as fast as those two.
   llvm::Value* broadcast_in_quad(llvm::Value* value, unsigned place);
 

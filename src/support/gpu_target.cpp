@@ -77,8 +77,8 @@ constexpr GpuTarget kTargets[] = {
     chip("gfx1150", GpuFamily::rdna3, kIntegrated, MatrixUnit::rdna3_wmma),
     chip("gfx1151", GpuFamily::rdna3, kIntegrated | kMoreVgprs, MatrixUnit::rdna3_wmma),
     chip("gfx1152", GpuFamily::rdna3, kIntegrated, MatrixUnit::rdna3_wmma),
-    chip("gfx1200", GpuFamily::rdna4, kMoreVgprs),
-    chip("gfx1201", GpuFamily::rdna4, kMoreVgprs),
+    chip("gfx1200", GpuFamily::rdna4, kMoreVgprs, MatrixUnit::rdna4_wmma),
+    chip("gfx1201", GpuFamily::rdna4, kMoreVgprs, MatrixUnit::rdna4_wmma),
 };
 
 // Takes `:xnack+` or the like from the start of `text`, if the chip has that mode.

@@ -3,9 +3,11 @@
 #include "ptx-to-llvm/matrix/gatherer.h"
 
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
 
 #include <bit>
-#include <numeric>
+
+#include "ptx-to-llvm/pair_warps.h"
 
 namespace cuvee::translate {
 namespace {
@@ -15,15 +17,15 @@ using llvm::Instruction;
 using llvm::Value;
 using std::uint64_t;
 
-constexpr unsigned kLaneBits = 5;
+constexpr unsigned kLaneBits = std::countr_zero(kTableLanes);
 
 // How many registers may be filled before a loop, to save filling them in each round.
 constexpr unsigned kMostHeldAcrossLoops = 64;
 
 template <class Test>
-std::uint32_t lanes_where(Test test) {
-  std::uint32_t lanes = 0;
-  for (unsigned lane = 0; lane < Warp::kSize; ++lane) lanes |= test(lane) ? 1U << lane : 0;
+uint64_t lanes_where(Test test) {
+  uint64_t lanes = 0;
+  for (unsigned lane = 0; lane < kTableLanes; ++lane) lanes |= test(lane) ? uint64_t{1} << lane : 0;
   return lanes;
 }
 
@@ -36,7 +38,7 @@ Picks with_each_value(const Picks& picks, llvm::function_ref<Value*(Value*)> cha
   Picks changed = picks;
   for (Value* value : picks.distinct_values()) {
     Value* replacement = change(value);
-    for (unsigned lane = 0; lane < Warp::kSize; ++lane) {
+    for (unsigned lane = 0; lane < kTableLanes; ++lane) {
       if (picks.values[lane] == value) changed.values[lane] = replacement;
     }
   }
@@ -57,6 +59,12 @@ Registers Picks::distinct_values() const {
     if (!llvm::is_contained(distinct, value)) distinct.push_back(value);
   }
   return distinct;
+}
+
+unsigned Picks::moving_bits() const {
+  unsigned bits = 0;
+  for (const uint64_t lane : lanes) bits |= lane ^ lanes[0];
+  return bits;
 }
 
 Picks operand_picks(const Picks& picks, unsigned index) {
@@ -103,11 +111,11 @@ bool is_linear(const LaneTable& table, unsigned bits) {
 
 Gatherer::Gatherer(llvm::Function& function, const WholeWarps& whole)
     : whole_(whole),
-      narrow_(function, whole, row_of_whole_warps(*function.getParent()), 32),
-      wide_(function, whole, row_of_whole_warps(*function.getParent()), 64),
+      narrow_(function, whole, 32),
+      wide_(function, whole, 64),
       writes_(function),
       entry_(&function.getEntryBlock(), function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca()),
-      lane_(Warp(entry_).lane_id()) {
+      lane_(whole.lanes() == Warp::kSize ? Warp(entry_).lane_id() : lane_in_whole_wave(entry_)) {
   // Tables go between these two, and so before anything else that is added.
   entry_.SetInsertPoint(llvm::cast<Instruction>(entry_.CreateFreeze(lane_)));
 }
@@ -119,14 +127,17 @@ LaneForms& Gatherer::forms_for(const llvm::Type* type) {
 
 bool Gatherer::is_own(const Picks& picks) {
   const LaneForms& forms = forms_for(picks.values[0]->getType());
-  return lanes_where([&](unsigned lane) { return (picks.lanes[lane] ^ lane) & forms.varies(picks.values[lane]); }) == 0;
+  for (unsigned lane = 0; lane < whole_.lanes(); ++lane) {
+    if (((picks.lanes[lane] ^ lane) & forms.varies(picks.values[lane])) != 0) return false;
+  }
+  return true;
 }
 
 // Picks that must give the same become equal.
 Picks Gatherer::simplify(Picks picks) {
   unsigned varies = 0;
   for (const Value* value : picks.distinct_values()) varies |= forms_for(value->getType()).varies(value);
-  for (uint64_t& lane : picks.lanes) lane &= varies;
+  for (uint64_t& lane : picks.lanes) lane &= varies % whole_.lanes();
   return picks;
 }
 
@@ -145,7 +156,7 @@ Value* Gatherer::table(const LaneTable& entries, llvm::Type* type) {
   if (!is_linear(entries, bits)) {
     known = number(0);
     for (unsigned bit = 0; bit < bits; ++bit) {
-      const std::uint32_t lanes = lanes_where([&](unsigned lane) { return entries[lane] >> bit & 1; });
+      const uint64_t lanes = lanes_where([&](unsigned lane) { return entries[lane] >> bit & 1; });
       if (lanes != 0)
         known = entry_.CreateOr(entry_.CreateSelect(is_among(lanes), number(1ULL << bit), number(0)), known);
     }
@@ -162,17 +173,18 @@ Value* Gatherer::table(const LaneTable& entries, llvm::Type* type) {
   return known;
 }
 
-Value* Gatherer::is_among(std::uint32_t lanes) {
+Value* Gatherer::is_among(uint64_t lanes) {
   Value*& known = lane_sets_[lanes];
   if (known != nullptr) return known;
-  return known = entry_.CreateTrunc(entry_.CreateLShr(entry_.getInt32(lanes), lane_), entry_.getInt1Ty());
+  Value* mask = entry_.CreateTrunc(entry_.getInt64(lanes), entry_.getIntNTy(whole_.lanes()));
+  return known = entry_.CreateIntrinsic(entry_.getInt1Ty(), llvm::Intrinsic::amdgcn_inverse_ballot, {mask});
 }
 
 // Each lane's own copy of the value that it picks.
 Value* Gatherer::choose(Builder& builder, const Picks& picks) {
   Value* chosen = nullptr;
   for (Value* value : picks.distinct_values()) {
-    const std::uint32_t lanes = lanes_where([&](unsigned lane) { return picks.values[lane] == value; });
+    const uint64_t lanes = lanes_where([&](unsigned lane) { return picks.values[lane] == value; });
     chosen = chosen == nullptr ? value : builder.CreateSelect(is_among(lanes), value, chosen);
   }
   return chosen;
@@ -184,17 +196,18 @@ Value* Gatherer::shuffle(Builder& builder, Value* value, const LaneTable& lanes)
     Value* bits = builder.CreatePtrToInt(value, builder.getIntNTy(pointer_bits(type->getPointerAddressSpace())));
     return builder.CreateIntToPtr(shuffle(builder, bits, lanes), type);
   }
-  if (lanes[0] < 4 && lanes == tabulate([&](unsigned lane) { return (lane & ~3U) | lanes[0]; })) {
+  if (lanes[0] < 4 && lanes == tabulate([&](unsigned lane) { return (lane % whole_.lanes() & ~3U) | lanes[0]; })) {
     return Warp(builder).broadcast_in_quad(value, lanes[0]);
   }
-  return Warp(builder).shuffle(value, table(lanes, builder.getInt32Ty()));
+  Value* source = table(lanes, builder.getInt32Ty());
+  return whole_.lanes() == Warp::kSize ? Warp(builder).shuffle(value, source)
+                                       : Warp(builder).shuffle_in_whole_wave(value, source);
 }
 
 Value* Gatherer::exchange(Builder& builder, const Picks& picks) {
   const Registers values = picks.distinct_values();
-  const unsigned moving = std::accumulate(picks.lanes.begin(), picks.lanes.end(), 0U,
-                                          [&](unsigned bits, uint64_t lane) { return bits | (lane ^ picks.lanes[0]); });
-  if (values.size() != 2 || moving == LaneForm::kAnyBit || moving == 0) {
+  const unsigned moving = picks.moving_bits();
+  if (values.size() != 2 || moving == whole_.lanes() - 1 || moving == 0) {
     return choose(builder, with_each_value(picks, [&](Value* value) { return shuffle(builder, value, picks.lanes); }));
   }
   // A shuffle reads one register. If half the lanes swap their two, each shuffle has something for everyone, and these
@@ -266,8 +279,8 @@ Gatherer::Plan Gatherer::plan(const Picks& picks, BasicBlock* block, unsigned de
   const bool has_table = is_all_known && form.rest_varies == 0 && is_linear(form.offsets, form.bits) &&
                          is_linear(tabulate([&](unsigned lane) { return form.offsets[picks.lanes[lane]]; }), form.bits);
   if (has_table && form.is_exact()) consider(Way::table, {});
-  if (is_deferred_pick(*values[0]) && narrow_.of(instruction->getOperand(1)).is_exact()) {
-    consider(Way::through_pick, through_pick(picks, narrow_.of(instruction->getOperand(1)).offsets));
+  if (is_deferred_pick(*values[0])) {
+    consider(Way::through_pick, through_pick(picks, narrow_.sources_of(*instruction)));
   } else if (are_alike(values) && !llvm::isa<llvm::CallInst>(instruction)) {
     for (unsigned index = 0; index < instruction->getNumOperands(); ++index)
       parts.push_back(operand_picks(picks, index));
@@ -309,9 +322,7 @@ Value* Gatherer::compute(const Picks& wanted, Instruction* at) {
       }
       break;
     }
-    case Way::through_pick:
-      result = compute(through_pick(picks, narrow_.of(llvm::cast<Instruction>(model)->getOperand(1)).offsets), at);
-      break;
+    case Way::through_pick: result = compute(through_pick(picks, narrow_.sources_of(*model)), at); break;
     case Way::operands: {
       Instruction* clone = clone_alike(model);
       for (llvm::Use& operand : clone->operands()) operand = compute(operand_picks(picks, operand.getOperandNo()), at);
@@ -334,9 +345,8 @@ Value* Gatherer::gather(const Picks& wanted, Instruction* at, Use use) {
 
 Value* Gatherer::expand_pick(Instruction& pick) {
   Value* value = pick.getOperand(0);
-  const LaneForm sources = narrow_.of(pick.getOperand(1));
-  if (!sources.is_exact()) llvm::reportFatalInternalError("a matrix instruction picks from an unknown lane");
-  const Picks picks = Picks::from([&](unsigned lane) { return std::pair(value, sources.offsets[lane]); });
+  const LaneTable sources = narrow_.sources_of(pick);
+  const Picks picks = Picks::from([&](unsigned lane) { return std::pair(value, sources[lane]); });
   return value->getType()->isPointerTy() ? gather_pointer(picks, &pick) : compute(picks, &pick);
 }
 

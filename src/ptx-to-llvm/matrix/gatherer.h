@@ -10,18 +10,19 @@ namespace cuvee::translate {
 
 // For each lane, a value and the lane from which it wants it. The values have one type.
 struct Picks {
-  std::array<llvm::Value*, Warp::kSize> values{};
+  std::array<llvm::Value*, kTableLanes> values{};
   LaneTable lanes{};
 
   // `pick(lane)` gives a pair of the two.
   template <class Pick>
   static Picks from(Pick pick) {
     Picks picks;
-    for (unsigned lane = 0; lane < Warp::kSize; ++lane) std::tie(picks.values[lane], picks.lanes[lane]) = pick(lane);
+    for (unsigned lane = 0; lane < kTableLanes; ++lane) std::tie(picks.values[lane], picks.lanes[lane]) = pick(lane);
     return picks;
   }
 
   Registers distinct_values() const;
+  unsigned moving_bits() const;  // in which the lanes that are picked from differ
   auto operator<=>(const Picks&) const = default;
 };
 
@@ -78,7 +79,7 @@ class Gatherer {
   bool comes_first(const llvm::Instruction* first, const llvm::Instruction* second) const;
 
   llvm::Value* table(const LaneTable& entries, llvm::Type* type);
-  llvm::Value* is_among(std::uint32_t lanes);
+  llvm::Value* is_among(std::uint64_t lanes);
   llvm::Value* choose(Builder& builder, const Picks& picks);
   llvm::Value* shuffle(Builder& builder, llvm::Value* value, const LaneTable& lanes);
   llvm::Value* shuffle_early(const Picks& picks, llvm::Instruction* at, Use use);
@@ -103,7 +104,7 @@ class Gatherer {
   unsigned held_across_loops_ = 0;
 
   std::map<std::pair<LaneTable, llvm::Type*>, llvm::Value*> tables_;
-  std::map<std::uint32_t, llvm::Value*> lane_sets_;
+  std::map<std::uint64_t, llvm::Value*> lane_sets_;
   std::map<std::tuple<const LaneForms*, unsigned, llvm::Type*, LaneTable>, Registers> roots_;
   std::map<std::pair<Picks, llvm::BasicBlock*>, Plan> plans_;
   std::multimap<Picks, std::pair<llvm::Instruction*, llvm::Value*>> computed_;  // with what it comes before

@@ -30,10 +30,10 @@ bool only_moves_bits(const Value* value) {
   return llvm::isa<llvm::BitCastInst, llvm::InsertElementInst, llvm::ExtractElementInst>(value);
 }
 
-// One lane's address, taken apart as far as its parts are known.
+// An address as it is in some lanes, taken apart as far as its parts are known.
 struct Path {
   Value* root;
-  uint64_t lane, offset;
+  LaneTable lanes, offsets;
 
   bool step(const LaneForms& forms, unsigned bits) {
     auto* instruction = llvm::dyn_cast<Instruction>(root);
@@ -43,16 +43,18 @@ struct Path {
       root = instruction->getOperand(0);
       return true;
     }
-    const bool picks = is_deferred_pick(*root), adds = match(root, m_Add(m_Value(), m_Value()));
-    if (!picks && !adds && !match(root, m_PtrAdd(m_Value(), m_Value()))) return false;
+    if (is_deferred_pick(*root)) {
+      const LaneTable sources = forms.sources_of(*root);
+      for (uint64_t& lane : lanes) lane = sources[lane];
+      root = instruction->getOperand(0);
+      return true;
+    }
+    const bool adds = match(root, m_Add(m_Value(), m_Value()));
+    if (!adds && !match(root, m_PtrAdd(m_Value(), m_Value()))) return false;
     for (const unsigned side : {1, 0}) {
       const LaneForm known = forms.of(instruction->getOperand(side));
-      if (known.is_exact() && (picks || (known.bits == bits && is_linear(known.offsets, bits)))) {
-        if (picks) {
-          lane = known.offsets[lane];
-        } else {
-          offset += known.offsets[lane];
-        }
+      if (known.is_exact() && known.bits == bits && is_linear(known.offsets, bits)) {
+        for (const auto& [offset, lane] : llvm::zip_equal(offsets, lanes)) offset += known.offsets[lane];
         root = instruction->getOperand(1 - side);
         return true;
       }
@@ -85,21 +87,19 @@ std::optional<Gatherer::Address> Gatherer::resolve(const Picks& pointers, const 
   const unsigned bits = pointer_bits(pointers.values[0]->getType()->getPointerAddressSpace());
   LaneForms& forms = forms_for(pointers.values[0]->getType());
   Address address;
-  llvm::SmallDenseMap<std::pair<Value*, uint64_t>, Path> paths;
-  uint64_t moving = 0;
-  for (unsigned lane = 0; lane < Warp::kSize; ++lane) {
-    Value* pointer = pointers.values[lane];
-    const auto [known, is_new] =
-        paths.try_emplace({pointer, pointers.lanes[lane]}, Path{pointer, pointers.lanes[lane], 0});
-    Path& path = known->second;
-    while (is_new && path.step(forms, bits)) {
+  for (Value* pointer : pointers.distinct_values()) {
+    Path path{pointer, pointers.lanes, offsets};
+    while (path.step(forms, bits)) {
     }
-    address.root.values[lane] = path.root;
-    address.root.lanes[lane] = path.lane;
-    address.offsets[lane] = path.offset + offsets[lane];
-    moving |= path.lane ^ address.root.lanes[0];
+    for (unsigned lane = 0; lane < kTableLanes; ++lane) {
+      if (pointers.values[lane] != pointer) continue;
+      address.root.values[lane] = path.root;
+      address.root.lanes[lane] = path.lanes[lane];
+      address.offsets[lane] = path.offsets[lane];
+    }
     if (path.root->getType() != address.root.values[0]->getType()) return std::nullopt;
   }
+  const uint64_t moving = address.root.moving_bits();
 
   // Where all lanes ask the second half of a quad or a warp, the first half may do, with another constant.
   for (const uint64_t kept : {moving, moving | ~uint64_t{3}, ~uint64_t{0}}) {
@@ -107,7 +107,7 @@ std::optional<Gatherer::Address> Gatherer::resolve(const Picks& pointers, const 
     for (Value* root : address.root.distinct_values()) {
       Value* neighbour = find_neighbour(forms, root, at);
       const LaneForm form = forms.of(root), other = forms.of(neighbour);
-      for (unsigned lane = 0; lane < Warp::kSize; ++lane) {
+      for (unsigned lane = 0; lane < kTableLanes; ++lane) {
         if (address.root.values[lane] != root) continue;
         near.root.values[lane] = neighbour;
         near.root.lanes[lane] &= kept | form.rest_varies;
@@ -154,7 +154,7 @@ std::optional<Gatherer::Reload> Gatherer::find_reload(const Picks& picks, Instru
     // Otherwise each word would need a shuffle for its address.
     const LaneForm form = forms.of(load->getPointerOperand());
     if (form.rest_varies % 4 != 0) return std::nullopt;
-    for (unsigned lane = 0; lane < Warp::kSize; ++lane) {
+    for (unsigned lane = 0; lane < kTableLanes; ++lane) {
       if (picks.values[lane] != value) continue;
       pointers.values[lane] = load->getPointerOperand();
       offsets[lane] = offset;

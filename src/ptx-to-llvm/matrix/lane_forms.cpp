@@ -8,6 +8,7 @@
 
 #include <bit>
 
+#include "ptx-to-llvm/launch_bounds.h"
 #include "ptx-to-llvm/matrix/tiles.h"
 #include "ptx-to-llvm/meeting.h"
 
@@ -26,7 +27,7 @@ uint64_t low_bits(uint64_t number, unsigned count) { return number & llvm::maskT
 
 unsigned dependence(const LaneTable& table) {
   unsigned bits = 0;
-  for (unsigned lane = 1; lane < Warp::kSize; ++lane) {
+  for (unsigned lane = 1; lane < kTableLanes; ++lane) {
     for (unsigned bit = 1; bit <= lane; bit *= 2) {
       if ((lane & bit) != 0 && table[lane] != table[lane ^ bit]) bits |= bit;
     }
@@ -108,16 +109,12 @@ LaneForm extend_and_shift(const LaneForm& x, bool is_signed, unsigned bits, unsi
               [&](unsigned lane) { return parts.offsets[lane] >> shift; });
 }
 
-LaneForm lane_plus_multiple_of(unsigned zeros) {
-  return form(32, zeros, 0, [](unsigned lane) { return lane; });
-}
-
 }  // namespace
 
-LaneForms::LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned row_length, unsigned bits)
+LaneForms::LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned bits)
     : layout_(function.getDataLayout()),
       whole_(whole),
-      row_length_(row_length),
+      block_(known_block(*function.getParent())),
       bits_(bits),
       is_kernel_(function.getCallingConv() == llvm::CallingConv::AMDGPU_KERNEL) {
   // A phi starts as what enters its loop, and only ever becomes vaguer.
@@ -175,20 +172,42 @@ LaneForm LaneForms::of_phi(const llvm::PHINode& phi) const {
   return result.value_or(unknown(phi, kAnyBit));
 }
 
+LaneTable LaneForms::sources_of(const Value& pick) const {
+  const LaneForm lanes = of(llvm::cast<llvm::CallInst>(pick).getOperand(1));
+  if (!lanes.is_exact()) llvm::reportFatalInternalError("a matrix instruction picks from an unknown lane");
+  return tabulate([&](unsigned lane) { return lanes.offsets[lane] | (lane % whole_.lanes() & Warp::kSize); });
+}
+
+// Lanes take the threads of a block in order.
+LaneForm LaneForms::of_thread_index(const llvm::CallInst& call) const {
+  if (!block_ || (*block_)[0] % Warp::kSize != 0) return unknown(call, kAnyBit);
+  const unsigned length = (*block_)[0], lanes = whole_.lanes();
+  const bool is_in_one_row = length % lanes == 0;
+  if (call.getIntrinsicID() == Intrinsic::amdgcn_workitem_id_x) {
+    const unsigned run = is_in_one_row ? lanes : Warp::kSize;
+    return form(32, length == run ? 32 : std::countr_zero(run), is_in_one_row ? 0 : Warp::kSize,
+                [&](unsigned lane) { return lane % run; });
+  }
+  if (is_in_one_row) return unknown(call, 0);
+  if (length != Warp::kSize || (*block_)[1] % 2 != 0) return unknown(call, Warp::kSize);
+  if (call.getIntrinsicID() == Intrinsic::amdgcn_workitem_id_z) return unknown(call, 0);
+  return form(32, 1, 0, [](unsigned lane) { return lane / Warp::kSize; });
+}
+
 LaneForm LaneForms::of_call(const llvm::CallInst& call) const {
-  if (Warp::is_lane_id(call)) return lane_plus_multiple_of(32);
+  if (Warp::is_lane_id(call)) return form(32, 32, 0, [](unsigned lane) { return lane % Warp::kSize; });
   switch (call.getIntrinsicID()) {
     case Intrinsic::amdgcn_workitem_id_x:
-      return row_length_ == 0 ? unknown(call, kAnyBit) : lane_plus_multiple_of(row_length_ == Warp::kSize ? 32 : 5);
     case Intrinsic::amdgcn_workitem_id_y:
-    case Intrinsic::amdgcn_workitem_id_z: return unknown(call, row_length_ == 0 ? kAnyBit : 0);
+    case Intrinsic::amdgcn_workitem_id_z: return of_thread_index(call);
     case Intrinsic::amdgcn_mbcnt_lo:
-    case Intrinsic::amdgcn_mbcnt_hi: return unknown(call, kAnyBit);
+    case Intrinsic::amdgcn_mbcnt_hi:
+    case Intrinsic::amdgcn_inverse_ballot: return unknown(call, kAnyBit);
     default: break;
   }
-  if (is_deferred_pick(call) && of(call.getOperand(1)).is_exact()) {
+  if (is_deferred_pick(call)) {
     const LaneForm source = of(call.getOperand(0));
-    const LaneTable lanes = of(call.getOperand(1)).offsets;
+    const LaneTable lanes = sources_of(call);
     const auto through = [&](unsigned bits) {
       return dependence(tabulate([&](unsigned lane) { return lanes[lane] & bits; }));
     };
@@ -200,7 +219,7 @@ LaneForm LaneForms::of_call(const llvm::CallInst& call) const {
   // Libraries tell NVIDIA's compiler in this way that a warp's number is the same in all its lanes.
   if (meeting_of(call) == Meeting::shuffle_index && whole_.execute(call.getParent()) &&
       match(call.getOperand(2), m_SpecificInt(31)) && match(members_of(call), m_AllOnes())) {
-    return unknown(call, varies(call.getOperand(1)));
+    return unknown(call, varies(call.getOperand(1)) | (varies(call.getOperand(0)) & (whole_.lanes() - Warp::kSize)));
   }
   if (call.getIntrinsicID() == Intrinsic::not_intrinsic || call.isConvergent() || !call.doesNotAccessMemory() ||
       call.mayHaveSideEffects()) {

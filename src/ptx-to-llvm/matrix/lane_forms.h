@@ -5,22 +5,25 @@
 
 #include "ptx-to-llvm/matrix/whole_warps.h"
 #include "ptx-to-llvm/warp.h"
+#include "support/launch_facts.h"
 
 namespace cuvee::translate {
 
-using LaneTable = std::array<std::uint64_t, Warp::kSize>;
+// Enough for a wave of two warps. Where the lanes of only one work together, the second half repeats the first.
+constexpr unsigned kTableLanes = 2 * Warp::kSize;
+using LaneTable = std::array<std::uint64_t, kTableLanes>;
 
 template <class Entry>
 LaneTable tabulate(Entry entry) {
   LaneTable table;
-  for (unsigned lane = 0; lane < Warp::kSize; ++lane) table[lane] = entry(lane);
+  for (unsigned lane = 0; lane < kTableLanes; ++lane) table[lane] = entry(lane);
   return table;
 }
 
-// How a value differs between the lanes of a warp: in each it is a known offset plus an unknown rest. Sets of the five
-// bits of a lane's number say what something may depend on.
+// How a value differs between the lanes that work together: in each it is a known offset plus an unknown rest. Sets of
+// the bits of a lane's number say what something may depend on.
 struct LaneForm {
-  static constexpr unsigned kAnyBit = Warp::kSize - 1;
+  static constexpr unsigned kAnyBit = kTableLanes - 1;
 
   LaneTable offsets{};
   unsigned bits = 0;        // the low bits of the value that this is about, or 0 if it is no integer or pointer
@@ -36,10 +39,13 @@ struct LaneForm {
 // from indices that could overflow, and only their low 32 have a useful form.
 class LaneForms {
  public:
-  LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned row_length, unsigned bits);
+  LaneForms(llvm::Function& function, const WholeWarps& whole, unsigned bits);
 
   LaneForm of(const llvm::Value* value) const;
   unsigned varies(const llvm::Value* value) const;
+
+  // The lanes that a deferred pick reads.
+  LaneTable sources_of(const llvm::Value& pick) const;
 
   // Values whose rests have the same number have the same rest, wherever both can be used. That of 0 is 0.
   unsigned number_rest(const llvm::Value* value, unsigned depth = 0);
@@ -48,13 +54,15 @@ class LaneForms {
   unsigned bits_of(const llvm::Value& value) const;
   LaneForm unknown(const llvm::Value& value, unsigned varies) const;
   LaneForm of_phi(const llvm::PHINode& phi) const;
+  LaneForm of_thread_index(const llvm::CallInst& call) const;
   LaneForm of_call(const llvm::CallInst& call) const;
   LaneForm of_arithmetic(const llvm::Instruction& instruction) const;
   LaneForm compute(const llvm::Instruction& instruction) const;
 
   const llvm::DataLayout& layout_;
   const WholeWarps& whole_;
-  unsigned row_length_, bits_;
+  std::optional<BlockSize> block_;
+  unsigned bits_;
   bool is_kernel_;
   llvm::DenseMap<const llvm::Value*, LaneForm> forms_;
   llvm::DenseMap<const llvm::Value*, unsigned> rest_numbers_;

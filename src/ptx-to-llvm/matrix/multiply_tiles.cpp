@@ -25,10 +25,10 @@ namespace {
 using llvm::Instruction;
 using llvm::Value;
 
-// One step of a factor, in the layout in which it is wanted.
+// A step or two of a factor, in the layout in which it is wanted.
 struct Factor {
   const FactorLayout* layout;
-  Value *first, *second;
+  std::array<Value*, 4> of_tiles;
 
   auto operator<=>(const Factor&) const = default;
 };
@@ -73,8 +73,7 @@ class Factors {
       }
       fresh_ += factor.layout->registers - registers.size();
       while (registers.size() < factor.layout->registers) {
-        registers.push_back(
-            gatherer.gather(factor.layout->picks(factor.first, factor.second, registers.size()), at, use));
+        registers.push_back(gatherer.gather(factor.layout->picks(factor.of_tiles, registers.size()), at, use));
       }
       all.append(registers);
     }
@@ -113,19 +112,22 @@ using FactorList = llvm::SmallVector<Factor>;
 FactorList factors_for_unit(const TileUnit& unit, const Tile& tile) {
   FactorList factors;
   const unsigned steps = tile.steps();
-  for (unsigned step = 0; step < steps; ++step) factors.push_back({&unit.rows, tile.a[2 * step], tile.a[2 * step + 1]});
-  for (unsigned step = 0; step < steps; ++step) {
-    factors.push_back({&unit.columns, tile.b[step], tile.b[(tile.width - 1) * steps + step]});
+  FactorList columns;
+  for (unsigned first = 0; first < steps; first += unit.rows.steps) {
+    const unsigned last = first + unit.rows.steps - 1, right = (tile.width - 1) * steps;
+    factors.push_back({&unit.rows, {tile.a[2 * first], tile.a[2 * first + 1], tile.a[2 * last], tile.a[2 * last + 1]}});
+    columns.push_back({&unit.columns, {tile.b[first], tile.b[right + first], tile.b[last], tile.b[right + last]}});
   }
+  factors.append(columns);
   return factors;
 }
 
 FactorList factors_for_lanes(const Tile& tile, unsigned step) {
   FactorList factors;
   for (Value* word : llvm::ArrayRef(tile.a).slice(step * tile.row_groups(), tile.row_groups())) {
-    factors.push_back({&kRowInLane, word, word});
+    factors.push_back({&kRowInLane, {word}});
   }
-  factors.push_back({&kColumnsInLane, tile.b[step], tile.b[step]});
+  factors.push_back({&kColumnsInLane, {tile.b[step]}});
   return factors;
 }
 
@@ -165,11 +167,9 @@ void narrow_scaled_sums(Instruction& call) {
 
 class Multiplier {
  public:
-  Multiplier(llvm::Function& function, const GpuTarget& target, llvm::ArrayRef<Instruction*> products)
-      : target_(target),
-        whole_(function, row_of_whole_warps(*function.getParent())),
-        sums_(products, whole_),
-        gatherer_(function, whole_) {}
+  Multiplier(llvm::Function& function, const GpuTarget& target, const WholeWarps& whole,
+             llvm::ArrayRef<Instruction*> products)
+      : target_(target), whole_(whole), sums_(products, whole_), gatherer_(function, whole_) {}
 
   void run(llvm::Function& function, const std::vector<Run>& runs) {
     for (const Run& run : runs) runs_[run.back()] = &run;
@@ -225,7 +225,7 @@ class Multiplier {
   }
 
   // PTX asks for at least the precision of halves. Those that only the next product sees need not be rounded.
-  Registers unrounded(const Tile& tile, const Instruction& at, const TileUnit* unit) const {
+  Registers unrounded(const Tile& tile, const Instruction& at, bool is_in_unit) const {
     const auto* first = llvm::dyn_cast<llvm::ExtractValueInst>(tile.c[0]);
     if (!tile.sums_halves || first == nullptr || first->getParent() != at.getParent()) return {};
     const Value* source = first->getAggregateOperand();
@@ -235,7 +235,7 @@ class Multiplier {
           !part->hasOneUse())
         return {};
     }
-    const Registers floats = unrounded_.lookup({source, unit});
+    const Registers floats = unrounded_.lookup({source, is_in_unit});
     return floats.size() == 2 * tile.c.size() ? floats : Registers();
   }
 
@@ -244,17 +244,17 @@ class Multiplier {
     const Registers words =
         factors.get(gatherer_, factors_for_unit(unit, tile), new_sums(tile), &call, Gatherer::Use::share);
     Builder builder(&call);
-    Registers sums = unrounded(tile, call, &unit);
+    Registers sums = unrounded(tile, call, true);
     if (sums.empty()) {
-      sums = sums_.in_unit_layout(gatherer_, tile.c, sum_layout(tile), &call);
+      sums = sums_.in_unit_layout(gatherer_, tile.c, sum_layout(tile, whole_), &call);
       if (tile.sums_halves) sums = unpack_halves(builder, sums);
     }
     sums.resize(8, llvm::PoisonValue::get(sums[0]->getType()));
-    const unsigned rows = tile.steps() * unit.rows.registers;
+    const unsigned rows = tile.steps() / unit.rows.steps * unit.rows.registers;
     sums = unit.multiply(builder, target_, tile, llvm::ArrayRef(words).take_front(rows),
                          llvm::ArrayRef(words).drop_front(rows), sums);
     sums.resize(4 * tile.width);
-    if (tile.sums_halves) unrounded_[{&call, &unit}] = sums;
+    if (tile.sums_halves) unrounded_[{&call, true}] = sums;
     sums_.set(call, tile.sums_halves ? pack_halves(builder, sums) : sums);
   }
 
@@ -263,7 +263,7 @@ class Multiplier {
     Builder builder(&last);
     llvm::SmallVector<Registers, 1> sums;
     for (const Tile& tile : run) {
-      sums.push_back(unrounded(tile, last, nullptr));
+      sums.push_back(unrounded(tile, last, false));
       if (sums.back().empty()) sums.back() = tile.sums_halves ? unpack_halves(builder, tile.c) : tile.c;
     }
     for_each_step(run, [&](std::size_t tile, unsigned step) {
@@ -273,17 +273,17 @@ class Multiplier {
                         llvm::ArrayRef(words).take_back(kColumnsInLane.registers), sums[tile]);
     });
     for (const auto& [call, tile, d] : llvm::zip_equal(*runs_.at(&last), run, sums)) {
-      if (tile.sums_halves) unrounded_[{call, nullptr}] = d;
+      if (tile.sums_halves) unrounded_[{call, false}] = d;
       done_in_lanes_.emplace_back(call, tile.sums_halves ? pack_halves(builder, d) : d);
     }
   }
 
   const GpuTarget& target_;
-  const WholeWarps whole_;
+  const WholeWarps& whole_;
   Sums sums_;
   Gatherer gatherer_;
   llvm::DenseMap<Instruction*, const Run*> runs_;
-  llvm::DenseMap<std::pair<const Value*, const TileUnit*>, Registers> unrounded_;
+  llvm::DenseMap<llvm::PointerIntPair<const Value*, 1, bool>, Registers> unrounded_;
 
   // Nothing is replaced until the end, because the analyses know only the old values.
   std::vector<std::pair<Instruction*, llvm::WeakTrackingVH>> picks_;
@@ -292,14 +292,20 @@ class Multiplier {
 
 }  // namespace
 
-bool has_deferred_tiles(llvm::Function& function) {
-  return llvm::any_of(llvm::instructions(function),
-                      [](const Value& value) { return is_deferred_tile(value) || is_deferred_pick(value); });
-}
+bool has_deferred_tiles(llvm::Function& function) { return llvm::any_of(llvm::instructions(function), is_deferred); }
 
-void multiply_tiles(llvm::Function& function, const GpuTarget& target) {
+void multiply_tiles(llvm::Function& function, GpuTarget target) {
   llvm::EliminateUnreachableBlocks(function);
   llvm::SplitAllCriticalEdges(function);
+  std::optional<WholeWarps> whole;
+  if (needs_whole_waves(target)) {
+    whole.emplace(function, 2 * Warp::kSize);
+    const auto is_apart = [&](const llvm::BasicBlock& block) {
+      return !whole->execute(&block) && llvm::any_of(block, is_deferred);
+    };
+    if (llvm::any_of(function, is_apart)) target.matrix_unit = MatrixUnit::none;
+  }
+  if (!needs_whole_waves(target)) whole.emplace(function, Warp::kSize);
   for (Instruction& instruction : llvm::instructions(function)) {
     if (is_deferred_tile(instruction)) narrow_scaled_sums(instruction);
   }
@@ -311,7 +317,7 @@ void multiply_tiles(llvm::Function& function, const GpuTarget& target) {
       products.push_back(&instruction);
     }
   }
-  Multiplier(function, target, products).run(function, runs);
+  Multiplier(function, target, *whole, products).run(function, runs);
 }
 
 }  // namespace cuvee::translate

@@ -87,7 +87,8 @@ void pair_tiles(llvm::Function& function, const GpuTarget& target) {
 }
 
 bool suits_matrix_unit(const GpuTarget& target, const Tile& tile) {
-  return find_matrix_unit(target, tile) != nullptr && (tile.width == 2 || !ptx::is_integer(tile.a_type));
+  return find_matrix_unit(target, tile) != nullptr &&
+         (tile.width == 2 || !ptx::is_integer(tile.a_type) || target.matrix_unit != MatrixUnit::rdna3_wmma);
 }
 
 std::vector<Run> form_runs(llvm::Function& function, const GpuTarget& target) {

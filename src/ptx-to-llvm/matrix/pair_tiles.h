@@ -11,7 +11,7 @@ namespace cuvee::translate {
 // Assumes that equal factors are one value.
 void pair_tiles(llvm::Function& function, const GpuTarget& target);
 
-// Half used, the unit still beats floating-point arithmetic in lanes, but not dot products of bytes.
+// Half used, a unit still beats arithmetic in lanes. Only RDNA3's is no faster with bytes than its dot products.
 bool suits_matrix_unit(const GpuTarget& target, const Tile& tile);
 
 // Of the tiles that are left to the lanes, those that follow each other with nothing that needs one of them to be done.

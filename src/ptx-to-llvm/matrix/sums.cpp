@@ -52,7 +52,7 @@ bool is_like(const llvm::Use& model, const llvm::Use& use) {
 
 Sums::Sums(llvm::ArrayRef<Instruction*> products, const WholeWarps& whole) : whole_(whole) {
   for (Instruction* product : products) {
-    add(results_of(*product), sum_layout(deferred_tile(*product)), product);
+    add(results_of(*product), sum_layout(deferred_tile(*product), whole), product);
     groups_.back().is_needed = true;
     group_of_[product] = &groups_.back();
   }

@@ -43,6 +43,8 @@ void replace_tile(llvm::Instruction& call, llvm::ArrayRef<llvm::Value*> d);
 llvm::Value* defer_pick(Builder& builder, llvm::Value* value, llvm::Value* lane);
 bool is_deferred_pick(const llvm::Value& value);
 
+inline bool is_deferred(const llvm::Value& value) { return is_deferred_tile(value) || is_deferred_pick(value); }
+
 // Says that in the first lane of each quad, the address is a multiple of kLineAlignment.
 constexpr unsigned kLineAlignment = 16;
 void mark_line_start(llvm::Instruction& access);

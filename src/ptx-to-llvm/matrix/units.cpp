@@ -1,5 +1,6 @@
 #include "ptx-to-llvm/matrix/units.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 
 #include "ptx-to-llvm/floats.h"
@@ -55,9 +56,74 @@ constexpr TileUnit kRdna3 = {
 
 // Lanes l and l + 16 share line l. Register i of half h of the result belongs to the line in lane 8h + i.
 constexpr TileUnit kRdna4 = {
-    {2, [](unsigned lane, unsigned index) { return Place{lane % 16, lane / 16 * 2 + index}; }},
-    {2, [](unsigned lane, unsigned index) { return Place{column_of(lane / 8 % 2, lane % 8), lane / 16 * 2 + index}; }},
+    {2, [](unsigned lane, unsigned index) { return Place{lane % 16, lane / 16 % 2 * 2 + index}; }},
+    {2,
+     [](unsigned lane, unsigned index) { return Place{column_of(lane / 8 % 2, lane % 8), lane / 16 % 2 * 2 + index}; }},
     multiply_with_wmma};
+
+// The order of K is free. This one takes wider loads, and more shuffles.
+constexpr TileUnit kRdna4FromMemory = {
+    {4, [](unsigned lane, unsigned index) { return Place{lane % 16, lane / 16 % 2 * 4 + index}; }, 2},
+    {4,
+     [](unsigned lane, unsigned index) { return Place{column_of(lane / 8 % 2, lane % 8), lane / 16 % 2 * 4 + index}; },
+     2},
+    multiply_with_wmma};
+
+// One instruction, or two in turn, for the words of two steps.
+Value* add_with_mfma(Builder& b, const GpuTarget& target, Type type, Words x, Words y, Value* sum) {
+  const auto call = [&](Intrinsic::ID id, Value* first, Value* second) {
+    llvm::Type* factor = Intrinsic::getType(b.getContext(), id)->getParamType(0);
+    Value* no_broadcast = b.getInt32(0);
+    return b.CreateIntrinsic(id, {b.CreateBitCast(first, factor), b.CreateBitCast(second, factor), sum, no_broadcast,
+                                  no_broadcast, no_broadcast});
+  };
+  const bool takes_one_word = type == Type::s8 ? target.matrix_unit != MatrixUnit::cdna3_mfma
+                                               : type == Type::bf16 && target.matrix_unit == MatrixUnit::cdna1_mfma;
+  if (takes_one_word) {
+    const auto id = type == Type::s8 ? Intrinsic::amdgcn_mfma_i32_16x16x16i8 : Intrinsic::amdgcn_mfma_f32_16x16x8bf16;
+    for (const auto& [first, second] : llvm::zip_equal(x, y)) sum = call(id, first, second);
+    return sum;
+  }
+  const auto both = [&](Words words) { return as_vector(b, {words[0], words.size() > 1 ? words[1] : b.getInt32(0)}); };
+  const auto of_floats =
+      type == Type::f16 ? Intrinsic::amdgcn_mfma_f32_16x16x16f16 : Intrinsic::amdgcn_mfma_f32_16x16x16bf16_1k;
+  return call(type == Type::s8 ? Intrinsic::amdgcn_mfma_i32_16x16x32_i8 : of_floats, both(x), both(y));
+}
+
+// Here too the instruction's A is the tiles' B.
+Registers multiply_with_mfma(Builder& b, const GpuTarget& target, const Tile& tile, Words rows, Words columns,
+                             Registers sums) {
+  for (const unsigned warp : {0, 1}) {
+    const unsigned places[] = {2 * warp, 2 * warp + 1, 2 * warp + 4, 2 * warp + 5};
+    Value* sum = as_vector(b, llvm::map_to_vector(places, [&](unsigned place) { return sums[place]; }));
+    for (unsigned first = 0; first < tile.steps(); first += 2) {
+      Registers x, y;
+      for (unsigned step = first; step < std::min(first + 2, tile.steps()); ++step) {
+        x.push_back(columns[2 * step + warp]);
+        y.push_back(rows[2 * step + warp]);
+      }
+      sum = add_with_mfma(b, target, tile.a_type, x, y, sum);
+    }
+    for (const auto& [place, element] : llvm::zip_equal(places, elements_of(b, sum))) sums[place] = element;
+  }
+  return sums;
+}
+
+// Lanes l, l + 16, l + 32 and l + 48 share line l. Register i of quarter q of the result belongs to the line in lane 4q
+// + i.
+unsigned column_for_mfma(unsigned lane) { return lane / 2 % 2 * 8 + lane / 4 % 4 * 2 + lane % 2; }
+
+constexpr TileUnit kCdna = {
+    {2, [](unsigned lane, unsigned warp) { return Place{lane % 16, lane / 16, warp}; }},
+    {2, [](unsigned lane, unsigned warp) { return Place{column_for_mfma(lane), lane / 16, warp}; }},
+    multiply_with_mfma};
+
+constexpr TileUnit kCdnaFromMemory = {
+    {4, [](unsigned lane, unsigned index) { return Place{lane % 16, lane / 16 * 2 + index / 2, index % 2}; }, 2},
+    {4,
+     [](unsigned lane, unsigned index) { return Place{column_for_mfma(lane), lane / 16 * 2 + index / 2, index % 2}; },
+     2},
+    multiply_with_mfma};
 
 Value* float_element(Builder& builder, Type type, Value* word, unsigned index) {
   // The tensor cores ignore the low 13 bits of a tf32.
@@ -94,40 +160,51 @@ Value* add_products(Builder& builder, const GpuTarget& target, const Tile& tile,
 
 }  // namespace
 
-const FactorLayout kRowInLane = {4, [](unsigned lane, unsigned index) { return Place{lane / 4, index}; }};
+const FactorLayout kRowInLane = {4, [](unsigned lane, unsigned index) { return Place{lane / 4 % 8, index}; }};
 const FactorLayout kColumnsInLane = {
     8, [](unsigned lane, unsigned index) { return Place{lane % 4 * 2 + index / 4, index % 4}; }};
 
-Picks FactorLayout::picks(Value* first, Value* second, unsigned index) const {
+Picks FactorLayout::picks(Words of_tiles, unsigned index) const {
   return Picks::from([&](unsigned lane) {
-    const auto [line, word] = place(lane, index);
-    return std::pair(line < 8 ? first : second, line % 8 * 4 + word);
+    const auto [line, word, warp] = place(lane, index);
+    const unsigned first_lane = (warp == kOwnWarp ? lane / Warp::kSize : warp) * Warp::kSize;
+    return std::pair(of_tiles[word / 4 * 2 + line / 8], first_lane + line % 8 * 4 + word % 4);
   });
 }
 
-// Both layouts have four pairs of columns. They count (tile, row / 8) in the tiles, and (tile, column / 2 % 2) in the
-// unit.
+// Both layouts have two pairs of columns for each tile. In the tiles those are of two rows. With WMMA they are those of
+// an even and an odd lane, and with MFMA those of the two warps.
 Picks SumLayout::to_unit(Words of_tiles, unsigned index) const {
-  const unsigned pair = index / per_pair;
+  const unsigned tile = index / per_pair / 2, pair = index / per_pair % 2;
   return Picks::from([&](unsigned lane) {
-    const unsigned source = pair / 2 * 2 + lane / 8 % 2;
-    return std::pair(of_tiles[source * per_pair + index % per_pair], lane % 8 * 4 + lane / 16 * 2 + pair % 2);
+    const unsigned past_quad = spans_wave ? pair * Warp::kSize + lane / 16 : lane / 16 % 2 * 2 + pair;
+    return std::pair(of_tiles[(2 * tile + lane / 8 % 2) * per_pair + index % per_pair], lane % 8 * 4 + past_quad);
   });
 }
 
 Picks SumLayout::to_tiles(Words of_unit, unsigned index) const {
-  const unsigned pair = index / per_pair;
+  const unsigned tile = index / per_pair / 2, row_group = index / per_pair % 2;
   return Picks::from([&](unsigned lane) {
-    const unsigned source = pair / 2 * 2 + lane % 2;
-    return std::pair(of_unit[source * per_pair + index % per_pair], lane / 2 % 2 * 16 + pair % 2 * 8 + lane / 4);
+    const unsigned pair = spans_wave ? lane / Warp::kSize : lane % 2, part = spans_wave ? lane % 4 : lane / 2 % 2;
+    return std::pair(of_unit[(2 * tile + pair) * per_pair + index % per_pair],
+                     16 * part + 8 * row_group + lane / 4 % 8);
   });
 }
 
+bool needs_whole_waves(const GpuTarget& target) { return target.matrix_unit >= MatrixUnit::cdna1_mfma; }
+
 const TileUnit* find_matrix_unit(const GpuTarget& target, const Tile& tile) {
   const unsigned steps = steps_per_wmma(tile.a_type);
-  if (tile.row_groups() != 2 || steps == 0 || tile.steps() % steps != 0) return nullptr;
+  if (tile.row_groups() != 2 || steps == 0 || target.matrix_unit == MatrixUnit::none) return nullptr;
+  const bool is_loaded = tile.steps() % 2 == 0 && llvm::all_of(tile.a, llvm::IsaPred<llvm::LoadInst>) &&
+                         llvm::all_of(tile.b, llvm::IsaPred<llvm::LoadInst>);
+  if (needs_whole_waves(target)) {
+    if (tile.a_type == Type::u8 || tile.b_type == Type::u8) return nullptr;
+    return is_loaded ? &kCdnaFromMemory : &kCdna;
+  }
+  if (tile.steps() % steps != 0) return nullptr;
   if (target.matrix_unit == MatrixUnit::rdna3_wmma) return &kRdna3;
-  return target.matrix_unit == MatrixUnit::rdna4_wmma ? &kRdna4 : nullptr;
+  return is_loaded ? &kRdna4FromMemory : &kRdna4;
 }
 
 void add_step_in_lanes(Builder& builder, const GpuTarget& target, const Tile& tile, Words rows, Words columns,

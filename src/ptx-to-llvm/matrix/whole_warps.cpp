@@ -20,11 +20,9 @@ struct Rule {
 
 class Rules {
  public:
-  Rules(llvm::Function& function, bool has_whole_rows, const llvm::DominatorTree& dominators,
+  Rules(llvm::Function& function, Divergence::Kind kind, const llvm::DominatorTree& dominators,
         const llvm::LoopInfo& loops)
-      : divergence_(function, has_whole_rows ? Divergence::possible : Divergence::conceivable),
-        dominators_(dominators),
-        loops_(loops) {
+      : divergence_(function, kind), dominators_(dominators), loops_(loops) {
     for (const BasicBlock& block : function) {
       add_branch(block);
       add_reunion(block);
@@ -99,22 +97,21 @@ class Rules {
 
 }  // namespace
 
-unsigned row_of_whole_warps(const llvm::Module& module) {
-  const std::optional<BlockSize> block = known_block(module);
-  return block && (*block)[0] % Warp::kSize == 0 ? (*block)[0] : 0;
-}
-
-WholeWarps::WholeWarps(llvm::Function& function, unsigned row_length) : dominators_(function), loops_(dominators_) {
+WholeWarps::WholeWarps(llvm::Function& function, unsigned lanes)
+    : lanes_(lanes), dominators_(function), loops_(dominators_) {
+  const bool is_warp = lanes == Warp::kSize;
   for (const BasicBlock& block : function) {
-    const auto is_aligned = [](const llvm::Value& value) { return is_deferred_tile(value) || is_deferred_pick(value); };
-    if (llvm::any_of(block, is_aligned)) whole_.insert(&block);
+    if (is_warp && llvm::any_of(block, is_deferred)) whole_.insert(&block);
   }
   llvm::ReversePostOrderTraversal<const llvm::Function*> order(&function);
   if (llvm::containsIrreducibleCFG<const BasicBlock*>(order, loops_)) return;
-  if (row_length != 0 && function.getCallingConv() == llvm::CallingConv::AMDGPU_KERNEL) {
+  const std::optional<BlockSize> block = known_block(*function.getParent());
+  if (block && threads_in(*block) % lanes == 0 && function.getCallingConv() == llvm::CallingConv::AMDGPU_KERNEL) {
     whole_.insert(&function.getEntryBlock());
   }
-  Rules(function, row_length != 0, dominators_, loops_).conclude(whole_);
+  const Divergence::Kind in_warp =
+      block && (*block)[0] % Warp::kSize == 0 ? Divergence::possible : Divergence::conceivable;
+  Rules(function, is_warp ? in_warp : Divergence::between_warps, dominators_, loops_).conclude(whole_);
 }
 
 bool WholeWarps::all_enter_together(const BasicBlock* block) const {

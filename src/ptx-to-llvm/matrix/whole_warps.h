@@ -6,16 +6,17 @@
 
 namespace cuvee::translate {
 
-// The length of the rows of the blocks that run the kernel, if it is known and a whole number of warps. Otherwise 0.
-unsigned row_of_whole_warps(const llvm::Module& module);
-
 // The basic blocks that are always executed by all 32 lanes of a warp together, or by none. Only there may a lane do
 // another's work. PTX promises it for a matrix instruction, and the shape of the code around it tells of more.
+//
+// With `lanes` of 64, it is about both warps of a wave instead. Of those PTX promises nothing.
 //
 // Assumes that the function has no critical edge and no unreachable block.
 class WholeWarps {
  public:
-  WholeWarps(llvm::Function& function, unsigned row_length);
+  WholeWarps(llvm::Function& function, unsigned lanes);
+
+  unsigned lanes() const { return lanes_; }
 
   bool execute(const llvm::BasicBlock* block) const { return whole_.contains(block); }
   bool all_enter_together(const llvm::BasicBlock* block) const;
@@ -28,6 +29,7 @@ class WholeWarps {
   unsigned loop_depth(const llvm::BasicBlock* block) const { return loops_.getLoopDepth(block); }
 
  private:
+  unsigned lanes_;
   llvm::DominatorTree dominators_;
   llvm::LoopInfo loops_;
   llvm::DenseSet<const llvm::BasicBlock*> whole_;

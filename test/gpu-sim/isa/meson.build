@@ -35,6 +35,7 @@ test(
     'instruction_test.cpp',
     'interpreter_test.cpp',
     'lane_test.cpp',
+    'matrix_test.cpp',
     'snippets.cpp',
     'strictness_test.cpp',
     cpp_pch: '../../pch/catch.h',

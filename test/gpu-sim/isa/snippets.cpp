@@ -53,12 +53,12 @@ std::string descriptor(const Snippet& snippet, const Target& target) {
       ".amdhsa_next_free_vgpr {}; .amdhsa_next_free_sgpr 102; .amdhsa_kernarg_size 8;"
       ".amdhsa_user_sgpr_kernarg_segment_ptr 1; .amdhsa_group_segment_fixed_size 256;"
       ".amdhsa_private_segment_fixed_size {}; {} {:d}; {};",
-      target.gpu == "gfx942" ? 40 : 32, snippet.scratch ? 64 : 0,
+      target.gpu == "gfx90a" || target.gpu == "gfx942" ? 40 : 32, snippet.scratch ? 64 : 0,
       target.has_architected_scratch() ? ".amdhsa_enable_private_segment"
                                        : ".amdhsa_system_sgpr_private_segment_wavefront_offset",
       snippet.scratch, snippet.directives);
   if (target.major() >= 10) text += cuvee::format(".amdhsa_wavefront_size32 {:d};", target.wave_size == 32);
-  if (target.gpu == "gfx942") text += ".amdhsa_accum_offset 32;";
+  if (target.gpu == "gfx90a" || target.gpu == "gfx942") text += ".amdhsa_accum_offset 32;";
   if (text.find("denorm_mode_32") == std::string::npos) text += ".amdhsa_float_denorm_mode_32 3;";
   // So s[0:3] is the scratch resource, s[6:7] the base of scratch, and s9 the wave's offset in it.
   if (!target.has_architected_scratch())

@@ -67,7 +67,7 @@ hsa_amd_memory_pool_t find_pool(hsa_agent_t agent, std::uint32_t flag) {
 }
 
 std::deque<TestGpu> start_gpus() {
-  const char* const names = "gfx1030,gfx1100,gfx900,gfx906,gfx908,gfx942,gfx1010,gfx1151,gfx1201";
+  const char* const names = "gfx1030,gfx1100,gfx900,gfx906,gfx908,gfx942,gfx1010,gfx1151,gfx1201,gfx90a";
   char error[256];
   void* rocr = dlopen("libhsa-runtime64.so.1", RTLD_NOW | RTLD_NOLOAD);
   if (!cuvee_sim_attach(rocr, names, stats_path().c_str(), error, sizeof error)) {

@@ -14,11 +14,11 @@ constexpr std::size_t kBatchBytes = 8192;
 
 constexpr std::string_view kKernel = R"(
 .extern .shared .align 32 .b8 copy[];
-.entry k(.param .u64 memory, .param .u64 shared_out, .param .u32 size) {{
+.entry k(.param .u64 memory, .param .u64 shared_out, .param .u32 size) .reqntid 64 {{
   .reg .b64 global, generic, generic_row, out, at; .reg .b32 shared, lane, index, end, word; .reg .pred more;
   ld.param.u64 global, [memory]; ld.param.u64 out, [shared_out]; ld.param.u32 end, [size];
   mov.u32 shared, copy; cvta.shared.u64 generic, copy; mov.u32 lane, %laneid;
-  mov.u32 index, %tid.x; setp.lt.u32 more, index, 32; @more exit;
+  {}
   mul.lo.u32 index, lane, 4;
 fill:
   .pragma "nounroll";
@@ -70,7 +70,10 @@ void Batch::expect(Check check) {
   if (memory_.size() * 4 > kBatchBytes) errors_ = finish();
 }
 
-std::string Batch::module() const { return module_text(cuvee::format(kKernel, statements_)); }
+std::string Batch::module() const {
+  const char* start = in_both_warps_ ? "" : "mov.u32 index, %tid.x; setp.lt.u32 more, index, 32; @more exit;";
+  return module_text(cuvee::format(kKernel, start, statements_));
+}
 
 std::string Batch::finish() {
   if (checks_.empty()) return errors_;

@@ -11,13 +11,14 @@
 namespace cuvee::test::matrix {
 
 // One for each way of multiplying.
-inline constexpr std::string_view kMatrixGpus[] = {"gfx1030", "gfx1100"};
+inline constexpr std::string_view kMatrixGpus[] = {"gfx1030", "gfx1100", "gfx1201", "gfx942"};
 
 // The second warp of a block runs the statements. They find the memory at `global`, and a copy of it at `shared` (a
 // 32-bit address) and `generic`. `lane` is their lane, and `word`, `at` and `generic_row` are spare.
 class Batch {
  public:
-  explicit Batch(std::string_view gpu) : gpu_(gpu) {}
+  // With `in_both_warps`, the first does the same beside it, as CDNA needs for its matrix unit.
+  explicit Batch(std::string_view gpu, bool in_both_warps = false) : gpu_(gpu), in_both_warps_(in_both_warps) {}
 
   // Returns the offset in bytes.
   unsigned place(const Words& words);
@@ -41,6 +42,7 @@ class Batch {
   void transfer(const std::string& registers, unsigned offset, bool is_load);
 
   std::string_view gpu_;
+  bool in_both_warps_;
   Words memory_;
   std::string statements_, errors_;
   unsigned names_ = 0;

@@ -163,6 +163,31 @@ const Form& halves_form() {
   return form;
 }
 
+TEST_CASE("RDNA4 and each CDNA have their matrix instructions for each type") {
+  const std::string_view gpu = GENERATE("gfx1201", "gfx908", "gfx90a", "gfx942");
+  for (const std::string_view rest :
+       {"k16.row.col.f32.f16.f16.f32", "k16.row.col.f16.f16.f16.f16", "k16.row.col.f32.bf16.bf16.f32",
+        "k16.row.col.s32.s8.s8.s32", "k32.row.col.satfinite.s32.s8.s8.s32"}) {
+    const Form form = ptx::find_forms(cuvee::format("mma.sync.aligned.m16n8{}", rest)).at(0);
+    Batch batch(gpu, true);
+    Products products(batch, form, false);
+    const Fragment a = products.input('a');
+    for (int tile = 0; tile < 3; ++tile) products.multiply(a, products.input('b'), products.input('c'));
+    products.finish();
+    CAPTURE(gpu, rest);
+    CHECK_THAT(compile(gpu, batch.module()).text, ContainsSubstring(gpu == "gfx1201" ? "v_wmma" : "v_mfma"));
+    CHECK_THAT(batch.finish(), Equals(""));
+  }
+}
+
+TEST_CASE("MFMA is not used where one warp of a wave may be without the other") {
+  Batch batch("gfx942");
+  add_block(batch, halves_form(), false);
+  const Compiled compiled = compile("gfx942", batch.module());
+  CHECK(compiled.succeeded);
+  CHECK(count(compiled.text, "v_mfma") == 0);
+}
+
 TEST_CASE("two tiles are one matrix instruction on gfx1100, and none on gfx1030") {
   Batch batch("gfx1100");
   add_block(batch, halves_form(), false);
