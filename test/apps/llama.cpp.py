@@ -25,8 +25,8 @@ The river rises in the mountains and flows south through a wide valley before it
 snow melts, the water is cold and fast, and the farmers who live along its banks move their animals to higher ground.
 By the end of the summer it is so shallow that children can walk from one side to the other.
 """
-# With 4-bit weights, the back ends round activations to 8 bits, so the smallest difference grows into noise at each token
-# that is hard to guess. On 248 tokens of prose, the CPU's own two kinds of attention are 1.2% apart.
+# With 4-bit weights, the back ends round activations to 8 bits, so the smallest difference grows into noise at each
+# token that is hard to guess. On 248 tokens of prose, the CPU's own two kinds of attention are 1.2% apart.
 REFRAIN = "The river rises in the mountains and flows to the sea. " * 50
 
 # The kernels that multiply the weights by one token and by a batch, and the text and options for the perplexity. These
