@@ -99,7 +99,9 @@ struct Passes : llvm::legacy::PassManager {
     if (name == "postmisched") PassManager::add(create_bound_scheduling_regions(300));
     if (name == "amdgpu-late-codegenprepare") PassManager::add(create_sink_offsets());
     if (name == "load-store-vectorizer") PassManager::add(create_bound_vectorizer());
+    if (name == "machine-sink") PassManager::add(create_mark_fences());
     PassManager::add(pass);
+    if (name == "machine-sink") PassManager::add(create_unmark_fences());
     if (name == "load-store-vectorizer") PassManager::add(create_unbound_vectorizer());
     // In place of the GVN that would tidy up after loop strength reduction, as at -O2.
     if (name == "expand-reductions") PassManager::add(llvm::createEarlyCSEPass());

@@ -25,6 +25,7 @@ amdgpu_codegen_lib = static_library(
   'fatal_errors.cpp',
   'hide_sign_bytes.cpp',
   'index_local_arrays.cpp',
+  'keep_loads_before_fences.cpp',
   'keep_spill_lanes.cpp',
   'limit_contraction.cpp',
   'link.cpp',

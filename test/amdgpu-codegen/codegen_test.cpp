@@ -320,6 +320,29 @@ TEST_CASE_METHOD(Fixture, "a long branch in a called function spares the return 
   CHECK(std::stoi(assembly.substr(branch + kStart.size(), 3)) < 30);
 }
 
+TEST_CASE_METHOD(Fixture, "a load stays before a barrier, though only a later block uses it") {
+  const std::string assembly = generator.emit_assembly(*optimized(R"(
+    @tile = addrspace(3) global [64 x i32] poison
+    define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %skip) {
+      %lane = call i32 @llvm.amdgcn.workitem.id.x()
+      %slot = getelementptr i32, ptr addrspace(3) @tile, i32 %lane
+      %value = load i32, ptr addrspace(3) %slot
+      fence syncscope("workgroup") release
+      call void @llvm.amdgcn.s.barrier()
+      fence syncscope("workgroup") acquire
+      %skips = icmp eq i32 %skip, 0
+      br i1 %skips, label %end, label %use
+    use:
+      store i32 %value, ptr addrspace(1) %out
+      br label %end
+    end:
+      store i32 %skip, ptr addrspace(3) @tile
+      ret void
+    })"));
+  REQUIRE_THAT(assembly, ContainsSubstring("s_barrier") && !ContainsSubstring("ASMSTART"));
+  CHECK(assembly.find("ds_load_b32") < assembly.find("s_barrier"));
+}
+
 TEST_CASE("a damaged code object is refused or read, and never crashes the reader") {
   const std::string original = native("native.co");
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
