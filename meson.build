@@ -181,3 +181,4 @@ alias_target('products', products)
 subdir('examples')
 subdir('test')
 subdir('bench')
+subdir('test/bench')  # it needs both of the last two

@@ -169,7 +169,9 @@ def main() -> int:
         f"The default is the card if there is one, and else {' and '.join(SIMULATED)}",
     )
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build of cuvee to measure")
-    parser.add_argument("--check", action="store_true", help="also fail if a count is 2%% above the recorded one")
+    parser.add_argument(
+        "--check", action="store_true", help="also fail on a missed target, or a count 2%% above its record"
+    )
     parser.add_argument("--record", action="store_true", help="record the counts for --check")
     parser.add_argument("--no-plot", action="store_true", help="write only the table and the JSON")
     args = parser.parse_args()
@@ -189,8 +191,6 @@ def main() -> int:
     if not args.no_plot:
         plot(results, stem.with_suffix(".svg"))
     print(f"The results, and both sides' assembly, are in {stem.parent}.")
-    for line in missed_targets(results):
-        print(f"short of the target: {line}")
     failures = [
         f"{result.kernel} on {result.gpu} gives a wrong result when {builder} builds it"
         for result in results
@@ -200,7 +200,10 @@ def main() -> int:
     if args.record and not failures:
         record(results, SOURCES / "counts.json")
     if args.check:
-        failures += growth(results, SOURCES / "counts.json")
+        failures += growth(results, SOURCES / "counts.json") + missed_targets(results)
+    else:
+        for line in missed_targets(results):
+            print(f"short of the target: {line}")
     for failure in failures:
         print(f"FAILED: {failure}")
     return 1 if failures else 0

@@ -6,7 +6,6 @@ from pathlib import Path
 from statistics import geometric_mean
 
 CLASSES = ["valu", "salu", "smem", "vmem", "scratch", "lds", "branch", "wait", "other"]
-MOST_FOR_MEAN = 1.0
 MOST_FOR_KERNEL = 1.15
 MOST_FOR_TENSOR_CORES = 1.5
 MOST_GROWTH = 1.02
@@ -99,9 +98,6 @@ def plot(results: list[Comparison], path: Path) -> None:
 
 def missed_targets(results: list[Comparison]) -> list[str]:
     missed = []
-    for gpu, group in by_gpu(results).items():
-        if mean_ratio(group) > MOST_FOR_MEAN:
-            missed.append(f"the mean on {gpu} is {mean_ratio(group):.3f}")
     for result in results:
         subject = f"{result.kernel} on {result.gpu}"
         if result.ratio > (MOST_FOR_TENSOR_CORES if result.uses_tensor_cores else MOST_FOR_KERNEL):

@@ -19,3 +19,4 @@ kernel_bench = executable(
   build_by_default: false,
   dependencies: [cuda_headers, support_dep, json_dep],
 )
+kernel_bench_script = files('kernel_bench.py')
