@@ -20,7 +20,8 @@ constexpr int kHeap = 96;
 template <class T>
 T* hidden_pointer(int offset) {
   using Slots = const Word [[clang::address_space(4)]]*;
-  return reinterpret_cast<T*>(((Slots)__builtin_amdgcn_implicitarg_ptr())[offset / sizeof(Word)]);
+  using Global = T [[clang::address_space(1)]]*;
+  return (T*)reinterpret_cast<Global>(((Slots)__builtin_amdgcn_implicitarg_ptr())[offset / sizeof(Word)]);
 }
 
 Word* slot(MessageRing& ring, Word position) {
