@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "ptx-to-llvm/launch_bounds.h"
 #include "ptx-to-llvm/meeting.h"
 #include "ptx-to-llvm/warp.h"
 
@@ -36,6 +37,13 @@ bool belongs_to_warp(Instruction& instruction) {
   const std::optional<Meeting> kind = meeting_of(instruction);
   if (!kind) return match(&instruction, m_Intrinsic<Intrinsic::amdgcn_ballot>());
   return kind >= Meeting::ballot && kind != Meeting::block_count;
+}
+
+// Whether it is %tid.y or %tid.z, and no row or plane of the block ends within a group of so many threads.
+bool is_same_in_group(Instruction& instruction, const BlockSize& block, unsigned threads) {
+  const auto [x, y, z] = block;
+  if (match(&instruction, m_Intrinsic<Intrinsic::amdgcn_workitem_id_y>())) return y == 1 || x % threads == 0;
+  return match(&instruction, m_Intrinsic<Intrinsic::amdgcn_workitem_id_z>()) && (z == 1 || x * y % threads == 0);
 }
 
 bool numbers_lanes(Instruction& instruction) {
@@ -100,7 +108,11 @@ Divergence::Divergence(llvm::Function& function, Kind kind) : kind_(kind), post_
   if (kind != likely && function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
     for (llvm::Argument& argument : function.args()) mark(&argument);
   }
+  const std::optional<BlockSize> block = known_block(*function.getParent());
+  const bool counts_lanes = block && thread_x_counts_lanes(*block);
+  trusts_warp_numbers_ = kind >= possible || (kind == conceivable && counts_lanes);
   for (Instruction& instruction : llvm::instructions(function)) {
+    if (block && is_same_in_group(instruction, *block, kind == between_warps ? 2 * Warp::kSize : Warp::kSize)) continue;
     if (kind == likely ? numbers_lanes(instruction) : varies_by_itself(instruction)) mark(&instruction);
     if (kind == between_warps && belongs_to_warp(instruction)) mark(&instruction);
   }
@@ -121,7 +133,7 @@ void Divergence::mark(Value* value) {
 void Divergence::mark_user(llvm::Use& varying) {
   auto& user = *llvm::cast<Instruction>(varying.getUser());
   if (kind_ == between_warps ? meeting_of(user) == Meeting::block_count : evens_out(varying)) return;
-  if (kind_ >= possible && is_about_warp_number(user)) return;
+  if (trusts_warp_numbers_ && is_about_warp_number(user)) return;
   if (kind_ == likely && drops_lane(user)) return;
   mark(&user);
 }

@@ -40,6 +40,7 @@ class Divergence {
   void mark_effects_of(llvm::BasicBlock* fork);
 
   Kind kind_;
+  bool trusts_warp_numbers_ = false;
   llvm::PostDominatorTree post_dominators_;
   llvm::DenseSet<const llvm::Value*> varying_;
   std::vector<llvm::Value*> pending_;

@@ -18,7 +18,12 @@ void state_launch_facts(llvm::Function& kernel, const ptx::Tuning& tuning, const
 // What state_launch_facts() said of the module's kernel, if that has only one block size.
 std::optional<BlockSize> known_block(const llvm::Module& module);
 
-// The same for the size of its grid.
+// Whether %tid.x, less whole warps, is the lane's number.
+constexpr bool thread_x_counts_lanes(const BlockSize& block) {
+  return block[0] % 32 == 0 || block[0] == threads_in(block);
+}
+
+// What it said of the size of its grid.
 std::uint32_t most_blocks(const llvm::Module& module, unsigned axis);
 
 }  // namespace cuvee::translate

@@ -239,8 +239,9 @@ LockStepHazards find_lock_step_hazards(llvm::Function& function) {
   LockStepHazards hazards;
   const Divergence divergence(function, Divergence::possible);
   if (meetings > 0) {
-    hazards.doubts = find_doubts(function);
-    hazards.branches = find_split_meetings(function, divergence, hazards.doubts);
+    SplitMeetings split = find_split_meetings(function, divergence);
+    hazards.doubts = std::move(split.doubts);
+    hazards.branches = std::move(split.branches);
   }
   if (!pairs_warps(function)) {
     if (has_atomics) find_spins(function, divergence, false, hazards);

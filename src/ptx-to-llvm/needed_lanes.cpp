@@ -60,7 +60,7 @@ std::optional<LaneSources> constant_sources(const Instruction& instruction) {
 
 NeededLanes::NeededLanes(llvm::Function& function) : dominators_(function) {
   const std::optional<BlockSize> block = known_block(*function.getParent());
-  thread_x_counts_lanes_ = block && ((*block)[0] % Warp::kSize == 0 || (*block)[0] == threads_in(*block));
+  thread_x_counts_lanes_ = block && thread_x_counts_lanes(*block);
 }
 
 std::uint32_t NeededLanes::of(const Instruction& value, unsigned depth) {

@@ -175,8 +175,7 @@ std::pair<Condition, unsigned> condition_of(const llvm::BranchInst& branch) {
 
 // `if (p) meet(); if (!p) meet();` is the two sides of one branch, written apart.
 std::vector<Instruction*> find_opposite_branches(const Doubts& doubts, const Divergence& possible,
-                                                 llvm::Function& function) {
-  const Outlook outlook(function);
+                                                 const Outlook& outlook) {
   using Sides = std::array<Kinds, 2>;
   std::map<Condition, Sides> by_condition;
   std::vector<std::tuple<Instruction*, Condition, Sides>> candidates;
@@ -199,12 +198,8 @@ std::vector<Instruction*> find_opposite_branches(const Doubts& doubts, const Div
   return branches;
 }
 
-}  // namespace
-
-Doubts find_doubts(llvm::Function& function) {
-  if (llvm::none_of(llvm::instructions(function), can_miss_lanes)) return {};
+Doubts find_doubts(llvm::Function& function, const Outlook& outlook) {
   const Divergence divergence(function, Divergence::conceivable);
-  const Outlook outlook(function);
   Doubts doubts;
   Kinds kinds = 0;
   llvm::SetVector<BasicBlock*> reached;
@@ -226,10 +221,14 @@ Doubts find_doubts(llvm::Function& function) {
   return doubts;
 }
 
-std::vector<Instruction*> find_split_meetings(llvm::Function& function, const Divergence& possible,
-                                              const Doubts& doubts) {
+}  // namespace
+
+SplitMeetings find_split_meetings(llvm::Function& function, const Divergence& possible) {
+  if (llvm::none_of(llvm::instructions(function), can_miss_lanes)) return {};
+  const Outlook outlook(function);
+  Doubts doubts = find_doubts(function, outlook);
   if (doubts.branches.empty()) return {};
-  std::vector<Instruction*> branches = find_opposite_branches(doubts, possible, function);
+  std::vector<Instruction*> branches = find_opposite_branches(doubts, possible, outlook);
   const Divergence likely(function, Divergence::likely);
   for (Instruction* branch : doubts.branches) {
     BasicBlock* fork = branch->getParent();
@@ -238,7 +237,7 @@ std::vector<Instruction*> find_split_meetings(llvm::Function& function, const Di
       branches.push_back(branch);
     }
   }
-  return branches;
+  return {std::move(doubts), std::move(branches)};
 }
 
 }  // namespace cuvee::translate

@@ -12,10 +12,11 @@ struct Doubts {
   llvm::SetVector<llvm::Instruction*> branches;
   llvm::SetVector<llvm::Instruction*> meetings;  // that lanes can reach after one of the branches
 };
-Doubts find_doubts(llvm::Function& function);
 
-// The branches after which it is to be expected.
-std::vector<llvm::Instruction*> find_split_meetings(llvm::Function& function, const Divergence& possible,
-                                                    const Doubts& doubts);
+struct SplitMeetings {
+  Doubts doubts;
+  std::vector<llvm::Instruction*> branches;  // those of them after which it is to be expected
+};
+SplitMeetings find_split_meetings(llvm::Function& function, const Divergence& possible);
 
 }  // namespace cuvee::translate
