@@ -2,8 +2,10 @@
 
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 
+#include "ptx-to-llvm/check_stack.h"
 #include "ptx-to-llvm/families.h"
 #include "ptx-to-llvm/frame.h"
+#include "ptx-to-llvm/integers.h"
 
 namespace cuvee::translate {
 namespace {
@@ -35,8 +37,11 @@ void branch_by_index(Lowering& op) {
 void allocate_on_stack(Lowering& op) {
   Builder& b = op.builder();
   const std::uint32_t alignment = llvm::PowerOf2Ceil(std::max<std::uint64_t>(op.operand(2).bits, 8));
-  Value* top = op.frame().load_register(op.frame().alloca_register());
-  top = b.CreateAnd(b.CreateSub(top, b.CreateTrunc(op.read(1), b.getInt32Ty())), b.getInt32(-alignment));
+  Value* size = integer_min(b, b.CreateZExt(op.read(1), b.getInt64Ty()), b.getInt64(UINT32_MAX), false);
+  Value* top = b.CreateZExt(op.frame().load_register(op.frame().alloca_register()), b.getInt64Ty());
+  top = b.CreateAnd(b.CreateSub(top, size), -std::uint64_t{alignment});
+  check_room_below(b, top);
+  top = b.CreateTrunc(top, b.getInt32Ty());
   op.frame().store_register(op.frame().alloca_register(), top);
   op.write(0, top);
 }

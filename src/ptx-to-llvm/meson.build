@@ -25,6 +25,7 @@ ptx_to_llvm_lib = static_library(
   'call_graph.cpp',
   'carry_values.cpp',
   'check_meetings.cpp',
+  'check_stack.cpp',
   'denormals.cpp',
   'device_library.cpp',
   'divergence.cpp',

@@ -11,6 +11,7 @@
 #include <llvm/Transforms/Scalar/InferAddressSpaces.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 
+#include "ptx-to-llvm/check_stack.h"
 #include "ptx-to-llvm/device_library.h"
 #include "ptx-to-llvm/frame.h"
 #include "ptx-to-llvm/launch_bounds.h"
@@ -109,6 +110,7 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
   };
 
   inline_calls(*ir);
+  check_stack(*ir, unit.uses_alloca());
   for (llvm::Function& function : defined()) recover_values(function, machine);
   for (llvm::Function& function : defined()) fold_permutes(function);
   assume_global(*ir);

@@ -13,10 +13,16 @@ struct MessageRing {
   Word capacity;  // a power of two
   Word head;
   Word tail;
-  Word dropped;         // records that found no room
-  Word assertions;      // that failed, whether or not their records found room
-  Word missed_meeting;  // set before the trap of ptx-to-llvm/check_meetings.cpp
+  Word dropped;     // records that found no room
+  Word assertions;  // that failed, whether or not their records found room
+  Word failure;     // a Failure, set before the trap
 };
+
+// What the checks that cuvee adds to a kernel can find.
+enum class Failure : Word { none, missed_meeting, stack_overflow };
+
+// A stack of no fixed size counts as full when it has less room than this many times the kernel's fixed size.
+constexpr unsigned kSpareFrames = 2;
 
 // A record's first word is its length in words, shifted up by 8, over its kind. In the words that follow, a number
 // takes one word, and a string its bytes up to and including a NUL.

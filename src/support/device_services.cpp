@@ -131,7 +131,7 @@ Messages drain(MessageRing& ring) {
   }
   messages.dropped = std::atomic_ref(ring.dropped).exchange(0);
   messages.assert_failed = std::atomic_ref(ring.assertions).load() != 0;
-  messages.missed_meeting = std::atomic_ref(ring.missed_meeting).load() != 0;
+  messages.failure = static_cast<abi::Failure>(std::atomic_ref(ring.failure).load());
   return messages;
 }
 

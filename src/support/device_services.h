@@ -17,11 +17,11 @@ std::size_t message_ring_size(std::size_t bytes);
 MessageRing& make_message_ring(std::span<std::byte> memory);
 
 struct Messages {
-  std::string printed;          // for standard output
-  std::string assertions;       // for standard error, worded as NVIDIA's driver words them
-  std::uint64_t dropped = 0;    // records lost to a full ring
-  bool assert_failed = false;   // at any time since the ring was made
-  bool missed_meeting = false;  // likewise
+  std::string printed;                        // for standard output
+  std::string assertions;                     // for standard error, worded as NVIDIA's driver words them
+  std::uint64_t dropped = 0;                  // records lost to a full ring
+  bool assert_failed = false;                 // at any time since the ring was made
+  abi::Failure failure = abi::Failure::none;  // likewise
 };
 
 // Takes every finished record. Kernels may be running, but only one host thread may drain a ring at a time.

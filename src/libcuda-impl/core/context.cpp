@@ -26,7 +26,12 @@ constexpr Diagnosis kMissedMeeting = {
     "has lanes that wait for each other in different .sync instructions, and its results are wrong.\n"
     "       Run the program with CUVEE_LANES=independent"};
 
-Diagnosis diagnose(hsa_status_t status) {
+constexpr Diagnosis kStackOverflow = {CUDA_ERROR_HARDWARE_STACK_ERROR,
+                                      "ran out of stack. The program can ask for more with cudaLimitStackSize"};
+
+Diagnosis diagnose(hsa_status_t status, abi::Failure found) {
+  if (found == abi::Failure::missed_meeting) return kMissedMeeting;
+  if (found == abi::Failure::stack_overflow) return kStackOverflow;
   switch (static_cast<int>(status)) {
     case HSA_STATUS_ERROR_EXCEPTION: return {CUDA_ERROR_LAUNCH_FAILED, "trapped"};
     case HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION: return {CUDA_ERROR_ILLEGAL_INSTRUCTION, "ran an illegal instruction"};
@@ -184,7 +189,7 @@ void Context::on_queue_error(const hsa::Queue& queue, hsa_status_t status) {
   const std::vector<std::string> names = abandon(&queue);
   // A failed assertion has already been printed, with its place.
   if (services_.assertion_failed()) return set_failed(CUDA_ERROR_ASSERT);
-  const Diagnosis diagnosis = services_.missed_meeting() ? kMissedMeeting : diagnose(status);
+  const Diagnosis diagnosis = diagnose(status, services_.failure());
   const std::string message =
       cuvee::format("{} {}.", names.empty() ? "a kernel" : "kernel " + names.front(), diagnosis.what);
   log::error("{}", message);

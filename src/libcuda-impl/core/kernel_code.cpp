@@ -38,7 +38,8 @@ bool is_always_zero(ArgumentKind kind) {
 std::uint32_t dynamic_stack(const KernelLayout& kernel, const Context& context) {
   if (!kernel.uses_dynamic_stack) return 0;
   const std::uint32_t most = kMaxScratchPerWave / kernel.wave_size;
-  return std::min<std::uint64_t>(align_up(context.limit(CU_LIMIT_STACK_SIZE) * kStackFactor, 16),
+  const std::uint64_t spare = std::uint64_t{abi::kSpareFrames} * kernel.private_segment_size;
+  return std::min<std::uint64_t>(align_up(context.limit(CU_LIMIT_STACK_SIZE) * kStackFactor + spare, 16),
                                  most - std::min(kernel.private_segment_size, most));
 }
 

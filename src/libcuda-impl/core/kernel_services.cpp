@@ -62,7 +62,7 @@ void KernelServices::deliver_messages() {
   write(stdout, messages.printed);
   write(stderr, messages.assertions);
   assertion_failed_ = messages.assert_failed;
-  missed_meeting_ = messages.missed_meeting;
+  failure_ = messages.failure;
   if (messages.dropped > 0 && !messages.assert_failed) {
     log::warn("{} printf calls in kernels were lost. Raise cudaLimitPrintfFifoSize, or synchronise more often.",
               messages.dropped);

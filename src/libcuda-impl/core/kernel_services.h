@@ -27,7 +27,7 @@ class KernelServices {
   // Writes what kernels have printed to the program's standard output, and failed assertions to its standard error.
   void deliver_messages();
   bool assertion_failed() const { return assertion_failed_; }
-  bool missed_meeting() const { return missed_meeting_; }
+  abi::Failure failure() const { return failure_; }
 
   void release();
 
@@ -37,7 +37,7 @@ class KernelServices {
   hsa::Buffer ring_memory_;
   std::atomic<abi::MessageRing*> ring_{nullptr};
   std::atomic<bool> assertion_failed_{false};
-  std::atomic<bool> missed_meeting_{false};
+  std::atomic<abi::Failure> failure_{abi::Failure::none};
   std::mutex device_mutex_;
   hsa::Buffer heap_;
   std::atomic<bool> has_heap_{false};

@@ -7,6 +7,7 @@
 namespace {
 
 using cuvee::abi::Conversion;
+using cuvee::abi::Failure;
 using cuvee::abi::Heap;
 using cuvee::abi::kHeapGranule;
 using cuvee::abi::MessageKind;
@@ -16,6 +17,11 @@ using cuvee::abi::Word;
 // Offsets among the hidden arguments of code object v5.
 constexpr int kPrintfBuffer = 72;
 constexpr int kHeap = 96;
+
+// In the dispatch packet, and in the kernel descriptor that it points to.
+constexpr int kPacketKernelObject = 32;
+constexpr int kDescriptorProperties = 56;
+constexpr Word kUsesDynamicStack = 1 << 11;
 
 template <class T>
 T* hidden_pointer(int offset) {
@@ -147,6 +153,12 @@ char* granule(Heap& heap, Word index) {
   return reinterpret_cast<char*>(&heap) + heap.data_offset + index * kHeapGranule;
 }
 
+[[clang::always_inline]] void fail(Failure why) {
+  __atomic_store_n(&hidden_pointer<MessageRing>(kPrintfBuffer)->failure, static_cast<Word>(why), __ATOMIC_RELAXED);
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  __builtin_trap();
+}
+
 }  // namespace
 
 // PTX passes pointers as 64-bit integers. The prefix keeps LLVM from taking these for the C library's functions.
@@ -181,11 +193,21 @@ extern "C" {
   __builtin_trap();
 }
 
-[[clang::always_inline]] void cuvee_fail_missed_meeting() {
-  using Flag = Word [[clang::address_space(1)]]*;
-  __atomic_store_n((Flag)&hidden_pointer<MessageRing>(kPrintfBuffer)->missed_meeting, 1, __ATOMIC_RELAXED);
-  __atomic_thread_fence(__ATOMIC_SEQ_CST);
-  __builtin_trap();
+[[clang::always_inline]] void cuvee_fail_missed_meeting() { fail(Failure::missed_meeting); }
+
+// The kernel's fixed size covers any chain of calls in which no function repeats. Twice that therefore covers the rest
+// of this frame and all that can follow it before the next check.
+[[clang::always_inline]] void cuvee_check_stack(long long end) {
+  using Constant = const Word [[clang::address_space(4)]]*;
+  using Private = volatile char [[clang::address_space(5)]]*;
+  const auto descriptor =
+      reinterpret_cast<Constant>(((Constant)__builtin_amdgcn_dispatch_ptr())[kPacketKernelObject / sizeof(Word)]);
+  // The optimiser may have done away with the recursion.
+  if ((descriptor[kDescriptorProperties / sizeof(Word)] & kUsesDynamicStack) == 0) return;
+  const long long fixed_size = descriptor[0] >> 32;
+  volatile char in_frame = 0;
+  if (reinterpret_cast<unsigned>((Private)&in_frame) + cuvee::abi::kSpareFrames * fixed_size > end)
+    fail(Failure::stack_overflow);
 }
 
 // Next fit. Threads start their searches one behind the other, so in a heap with room each succeeds at once.

@@ -23,7 +23,7 @@ GROUPS = sorted(
     {group for file in HERE.glob("*.cpp") for group in re.findall(r'^TEST\("(.*?)"', file.read_text(), re.M)}
 )
 TRACE_LINE = re.compile(r"^cuvee: (cu\w+)\(.*\) = CUDA_\w+$", re.M)
-GROUPS_WITH_MESSAGES = {"amd", "assert", "bad-images", "fault", "trap"}
+GROUPS_WITH_MESSAGES = {"amd", "assert", "bad-images", "fault", "illegal", "overflow", "trap"}
 # A function may be unsupported only if it needs NVIDIA's hardware or tools, a graphics stack, or a 32-bit process.
 ALLOWED_REASONS = {
     "graphics and video interop",
@@ -86,6 +86,8 @@ class Groups(GroupTest):
     def test_a_failure_names_its_kernel(self):
         self.assertRegex(self.passing("fault").stderr, r"cuvee: kernel .*store.* 0x7000")
         self.assertIn("cuvee: kernel give_up trapped.\n", self.passing("trap").stderr)
+        self.assertIn("cuvee: kernel run_nonsense ran an illegal instruction.\n", self.passing("illegal").stderr)
+        self.assertRegex(self.passing("overflow").stderr, r"(?s)kernel recurse ran out of stack.*use_stack ran out of")
         self.assertRegex(self.passing("assert").stderr, r"kernels\.cu:\d+: .*insist.*number == 42.* failed\.\n\Z")
 
     def test_kernels_and_the_host_print_in_order(self):

@@ -64,6 +64,28 @@ TEST("trap", "a new context works after a trap") {
   CHECK(read_int(number) == 12);
 }
 
+TEST("overflow", "recursion that outgrows the stack is sticky, and reaches every waiting thread") {
+  check_sticky(CUDA_ERROR_HARDWARE_STACK_ERROR,
+               [](CUstream stream) { return launch("recurse", stream, device_int(), 100'000); });
+}
+
+TEST("overflow", "an alloca works up to the size of the stack, and fails beyond it") {
+  const CUdeviceptr to = device_int();
+  CHECK_OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 2048));
+  CHECK_OK(launch("use_stack", nullptr, to, size_t{2048}));
+  CHECK(read_int(to) == 3);
+  CHECK_OK(launch("use_stack", nullptr, to, size_t{1} << 32));
+  CHECK_STATUS(cuCtxSynchronize(), CUDA_ERROR_HARDWARE_STACK_ERROR);
+}
+
+TEST("illegal", "an illegal instruction is sticky, and reaches every waiting thread") {
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  REQUIRE_OK(cuModuleLoad(&module, built_file("native-gfx1100.co").c_str()));
+  REQUIRE_OK(cuModuleGetFunction(&function, module, "run_nonsense"));
+  check_sticky(CUDA_ERROR_ILLEGAL_INSTRUCTION, [&](CUstream stream) { return launch(function, {}, stream); });
+}
+
 TEST("assert", "a failed assertion is sticky, and reaches every waiting thread") {
   CHECK_OK(launch("insist", nullptr, 42));
   CHECK_OK(cuCtxSynchronize());

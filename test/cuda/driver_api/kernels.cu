@@ -87,6 +87,13 @@ __device__ __noinline__ int sum_to(int n) {
 
 __global__ void recurse(int* to, int depth) { *to = sum_to(depth); }
 
+__global__ void use_stack(int* to, size_t size) {
+  volatile char* bytes = static_cast<char*>(alloca(size));
+  bytes[0] = 1;
+  bytes[size - 1] = 2;
+  *to = bytes[0] + bytes[size - 1];
+}
+
 __global__ void use_heap(int* to, size_t size) {
   int* memory = static_cast<int*>(malloc(size));
   if (memory != nullptr) memory[size / sizeof(int) - 1] = 1;
