@@ -93,7 +93,7 @@ void CompileAhead::give_way(const Request& needed, const Image& image, const Has
 }
 
 void CompileAhead::serve(Lane& lane) {
-  WorkerPool pool(worker_, 1, WorkerPool::kTimeLimit, Priority::idle);
+  WorkerPool pool(worker_, 1, WorkerPool::usual_time_limit(), Priority::idle);
   while (std::optional<Guess> guess = next_guess()) {
     try {
       compile(*guess, lane, pool);

@@ -1,8 +1,11 @@
 #include "jit/compiler.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 
 #include "jit/answer_cache.h"
 #include "jit/compile_ahead.h"
@@ -11,9 +14,11 @@
 #include "jit/protocol.h"
 #include "jit/worker_pool.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "support/installation.h"
 #include "support/log.h"
 #include "support/settings.h"
+#include "support/variant_name.h"
 
 namespace cuvee::jit {
 namespace {
@@ -21,13 +26,9 @@ namespace {
 // Each holds about a hundred megabytes.
 constexpr unsigned kUsualMaxAhead = 6;
 
-// Empty for the code that suits every launch.
 std::string suffix_for(const LaunchFacts& facts) {
-  const auto [x, y, z] = facts.block;
-  std::string suffix = facts.knows_block() ? cuvee::format("-{}x{}x{}", x, y, z) : "";
-  if (facts.knows_block() && !facts.grid_is_short) suffix += "-long";
-  if (facts.resident_waves != 0) suffix += cuvee::format("-{}waves", facts.resident_waves);
-  return facts.atomics_stay_on_gpu ? suffix + "-vram" : suffix;
+  const std::string name = variant_name(facts);
+  return name.empty() ? name : "-" + name;
 }
 
 // A kernel's name comes from the module, so it may be longer than a file's, or hold anything.
@@ -70,6 +71,25 @@ class Compiler::Implementation {
     Reply reply = run(request, image);
     cache_.put(*key, reply);
     return std::move(reply.body);
+  }
+
+  // A sentence on how to make a request that failed fail again, or nothing if even that cannot be done.
+  std::string reproducer(const Request& request, const Image& image) {
+    if (image.kind() != ImageKind::ptx) return "";
+    try {
+      const std::string text = pool_.run({.task = Task::excerpt, .kernel = request.kernel}, &image).body;
+      std::string file = request.dump_stem + ".ptx";
+      if (request.dump_stem.empty()) {
+        file = std::filesystem::temp_directory_path() / "cuvee-XXXXXX.ptx";
+        if (!Descriptor(mkostemps(file.data(), std::strlen(".ptx"), O_CLOEXEC))) return "";
+      }
+      write_file(file, text);
+      const std::string variant = variant_name(request.facts);
+      return cuvee::format(" To reproduce it: cuvee compile {} --arch {}{}{} --emit asm -o -", file, request.target,
+                           variant.empty() ? "" : " --variant ", variant);
+    } catch (const std::exception&) {
+      return "";
+    }
   }
 
  private:
@@ -136,11 +156,9 @@ CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, co
   try {
     return decode<CompiledKernel>(implementation_->answer(request, image, likely));
   } catch (const Error& error) {
+    const bool is_ours = error.kind() == ErrorKind::internal;
     const std::string advice =
-        error.kind() != ErrorKind::internal ? ""
-        : dump_dir.empty()
-            ? "\n       This is a fault in cuvee. Set CUVEE_DUMP_DIR to get a file that reproduces it."
-            : cuvee::format("\n       This is a fault in cuvee. {}.ptx reproduces it.", request.dump_stem);
+        is_ours ? "\n       This is a fault in cuvee." + implementation_->reproducer(request, image) : "";
     fail(error.kind(), "cannot run kernel {} from {}: {}{}", kernel, image.origin(), error.what(), advice);
   }
 }

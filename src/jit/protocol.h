@@ -37,7 +37,8 @@ enum class Task : std::uint8_t {
 
   link,  // gives the text of the one PTX module that the image's parts make
 
-  survey,  // gives a KernelSurvey
+  survey,   // gives a KernelSurvey
+  excerpt,  // gives the module's text, less its other kernels
 };
 
 enum class Output : std::uint8_t { unoptimized_ir, ir, assembly, code_object };

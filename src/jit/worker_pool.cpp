@@ -4,6 +4,7 @@
 
 #include "jit/worker_process.h"
 #include "support/error.h"
+#include "support/settings.h"
 
 namespace cuvee::jit {
 
@@ -33,6 +34,8 @@ class WorkerPool::Lease {
  private:
   WorkerPool& pool_;
 };
+
+std::chrono::seconds WorkerPool::usual_time_limit() { return std::chrono::seconds(settings().worker_seconds); }
 
 WorkerPool::WorkerPool(std::filesystem::path program, unsigned max_workers, std::chrono::milliseconds time_limit,
                        Priority priority)

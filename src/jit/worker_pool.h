@@ -17,11 +17,11 @@ class WorkerProcess;
 // Workers that are started when all others are busy, and kept for the modules that they have parsed.
 class WorkerPool {
  public:
-  // For one task. The slowest kernel in samples of shipped libraries took 14 s.
-  static constexpr std::chrono::minutes kTimeLimit{30};
+  // For one task: CUVEE_WORKER_SECONDS.
+  static std::chrono::seconds usual_time_limit();
 
-  WorkerPool(std::filesystem::path program, unsigned max_workers, std::chrono::milliseconds time_limit = kTimeLimit,
-             Priority priority = Priority::normal);
+  WorkerPool(std::filesystem::path program, unsigned max_workers,
+             std::chrono::milliseconds time_limit = usual_time_limit(), Priority priority = Priority::normal);
   ~WorkerPool();
 
   // Has a worker do the task, on `image` if it needs one, and throws what went wrong there. Thread-safe.

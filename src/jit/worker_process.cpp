@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstring>
 #include <sstream>
 
@@ -66,9 +67,10 @@ void WorkerProcess::wait_for_answer() const {
   pollfd socket{.fd = socket_.get(), .events = POLLIN};
   for (;;) {
     const auto left = std::max(ceil<milliseconds>(deadline - steady_clock::now()), milliseconds(0));
-    const int ready = poll(&socket, 1, static_cast<int>(left.count()));
+    const int ready = poll(&socket, 1, static_cast<int>(std::min<std::int64_t>(left.count(), INT_MAX)));
     if (ready == 0) {
-      fail(ErrorKind::internal, "the compile worker gave no answer in {} s.", ceil<seconds>(time_limit_).count());
+      fail(ErrorKind::internal, "the compile worker gave no answer in {} s, the limit of CUVEE_WORKER_SECONDS.",
+           ceil<seconds>(time_limit_).count());
     }
     if (ready > 0 || errno != EINTR) return;
   }

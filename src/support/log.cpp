@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "support/text.h"
+
 namespace cuvee::log {
 namespace {
 
@@ -18,7 +20,8 @@ spdlog::logger* make_logger() {
   const std::string name = setting;
   const auto level = spdlog::level::from_str(name);
   if (level == spdlog::level::off && name != "off") {
-    logger->warn("CUVEE_LOG={} is not a level. Use trace, debug, info, warn, error or off.", name);
+    logger->warn("CUVEE_LOG={} is not a level. Use trace, debug, info, warn, error or off.",
+                 without_control_codes(name));
   } else {
     logger->set_level(level);
   }
@@ -43,7 +46,7 @@ bool enabled(Level level) { return logger().should_log(to_spdlog(level)); }
 void write(Level level, std::string_view message) {
   static auto* const mutex = new std::mutex;
   const std::lock_guard lock(*mutex);
-  logger().log(to_spdlog(level), message);
+  logger().log(to_spdlog(level), without_control_codes(message));
 }
 
 }  // namespace cuvee::log

@@ -16,6 +16,8 @@ support_lib = static_library(
   'log.cpp',
   'process.cpp',
   'settings.cpp',
+  'text.cpp',
+  'variant_name.cpp',
   cpp_args: ['-DFMT_HEADER_ONLY', f'-DCUVEE_PRIVATE_DIR_FROM_BIN="@private_dir_from_bin@"'],
   include_directories: src_include,
   dependencies: [spdlog_headers, xxhash_headers],

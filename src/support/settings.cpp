@@ -102,6 +102,8 @@ Settings Settings::from_environment() {
   read("CUVEE_CC", result.compute_capability, parse_compute_capability, "Give a compute capability such as 8.6.");
   read("CUVEE_LANES", result.lanes, parse_lane_policy, "Give checked, independent or unchecked.");
   read("CUVEE_COMPILE_AHEAD", result.compile_ahead, parse_count, "Give a number of workers, or 0 for none.");
+  read("CUVEE_WORKER_MEMORY", result.worker_memory, parse_size, "Give a size such as 500M or 8G.");
+  read("CUVEE_WORKER_SECONDS", result.worker_seconds, parse_count, "Give a number of seconds.");
   if (const char* devices = std::getenv("CUDA_VISIBLE_DEVICES")) result.visible_devices = devices;
   result.devices_in_bus_order = variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID";
   result.launch_blocking = variable("CUDA_LAUNCH_BLOCKING") == "1";

@@ -136,7 +136,7 @@ TEST_CASE_METHOD(AheadFixture, "without a cache, or without workers for it, noth
 
 TEST_CASE("a worker for guesses has the lowest priority") {
   const Image native = Fixture::image("amdgpu-codegen/native.co");
-  WorkerPool pool(Fixture::real_worker(), 1, WorkerPool::kTimeLimit, Priority::idle);
+  WorkerPool pool(Fixture::real_worker(), 1, WorkerPool::usual_time_limit(), Priority::idle);
   CHECK(sched_getscheduler(pool.run({.task = Task::describe}, &native).process) == SCHED_IDLE);
 }
 

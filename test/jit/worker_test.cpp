@@ -144,6 +144,34 @@ TEST_CASE_METHOD(WorkerFixture, "a worker that crashes fails that kernel alone, 
   CHECK(works(compiler));
 }
 
+TEST_CASE_METHOD(WorkerFixture, "a crash leaves a file with the kernel, and a command that compiles it the same way") {
+  write_worker(cuvee::format("[ $(wc -c <'{}') -gt 1 ] || kill -KILL $$", (folder / "starts").string()));
+  const LaunchFacts facts{.block = {32, 4, 1}, .grid_is_short = true, .atomics_stay_on_gpu = true};
+  const std::string message =
+      error_of([&] { Compiler(options).compile(image("fatbin/sample.ptx"), "scale", gfx1100, facts); }).what();
+  const std::size_t command = message.find("cuvee compile ");
+  REQUIRE(command != std::string::npos);
+  const std::size_t start = command + std::string_view("cuvee compile ").size();
+  const fs::path file = message.substr(start, message.find(' ', start) - start);
+  CHECK(fs::status(file).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
+  const std::string line = cuvee::format("{}/{} >'{}'", real_worker().parent_path().string(), message.substr(command),
+                                         (folder / "out").string());
+  CHECK(std::system(line.c_str()) == 0);  // NOLINT(bugprone-command-processor)
+  CHECK_THAT(read_file(folder / "out"),
+             ContainsSubstring("scale:") && ContainsSubstring(".max_flat_workgroup_size: 128"));
+  fs::remove(file);
+}
+
+TEST_CASE_METHOD(WorkerFixture, "a worker that outgrows its memory fails its task") {
+  // The task lasts until then, because nobody reads the pipe that its dump goes to.
+  REQUIRE(mkfifo((folder / "stuck.ptx").c_str(), 0600) == 0);
+  write_worker("export CUVEE_WORKER_MEMORY=2M");
+  const Image module = image("fatbin/sample.ptx");
+  const Request request{.task = Task::compile, .kernel = "scale", .target = "gfx1100", .dump_stem = folder / "stuck"};
+  CHECK_THAT(error_of([&] { WorkerPool(options.worker, 1).run(request, &module); }).what(),
+             ContainsSubstring("more than 2 MiB"));
+}
+
 TEST_CASE_METHOD(WorkerFixture, "a worker that hangs fails its task") {
   write_worker("exec 3<&0; cat <&3 >/dev/null & exit");
   WorkerPool pool(options.worker, 1, std::chrono::milliseconds(10));

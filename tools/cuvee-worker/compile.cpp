@@ -29,23 +29,6 @@ jit::CompiledKernel native_kernel(const codegen::CodeObjectInfo& info, const jit
   return {.layout = layout_of(info, request.kernel)};
 }
 
-// The module's text, less the other kernels.
-std::string ptx_of_kernel(const ptx::Module& module, std::string_view kernel) {
-  std::vector<std::string_view> others;
-  for (const ptx::Function& function : module.functions()) {
-    if (function.is_kernel && function.has_body && function.name != kernel) others.push_back(function.text);
-  }
-  std::ranges::sort(others, {}, &std::string_view::data);
-  std::string text;
-  std::string_view rest = module.text();
-  for (const std::string_view other : others) {
-    const std::size_t before = other.data() - rest.data();
-    text += rest.substr(0, before);
-    rest.remove_prefix(before + other.size());
-  }
-  return text.append(rest);
-}
-
 // Each file is written as early as it can be, so that it is there if a later step crashes.
 std::unique_ptr<llvm::Module> optimize_and_dump(llvm::LLVMContext& context, codegen::CodeGenerator& generator,
                                                 const ptx::Module& module, const jit::Request& request) {
@@ -63,6 +46,22 @@ std::unique_ptr<llvm::Module> optimize_and_dump(llvm::LLVMContext& context, code
 }
 
 }  // namespace
+
+std::string ptx_of_kernel(const ptx::Module& module, std::string_view kernel) {
+  std::vector<std::string_view> others;
+  for (const ptx::Function& function : module.functions()) {
+    if (function.is_kernel && function.has_body && function.name != kernel) others.push_back(function.text);
+  }
+  std::ranges::sort(others, {}, &std::string_view::data);
+  std::string text;
+  std::string_view rest = module.text();
+  for (const std::string_view other : others) {
+    const std::size_t before = other.data() - rest.data();
+    text += rest.substr(0, before);
+    rest.remove_prefix(before + other.size());
+  }
+  return text.append(rest);
+}
 
 codegen::CodeGenerator& generator_for(std::string_view target) {
   static std::map<std::string_view, codegen::CodeGenerator> generators;

@@ -8,12 +8,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <thread>
 #include <vector>
 
 #include "support/error.h"
+#include "support/settings.h"
 
 namespace cuvee::worker {
 namespace {
@@ -60,14 +62,26 @@ void report_crashes() {
 }
 
 // The socket alone would not do: a child that the program forks keeps it open. `program` is -1 before Linux 5.3.
-void end_with(int program, int socket) {
+void watch(int program, int socket, std::uint64_t most_memory) {
   pollfd watched[] = {{.fd = program, .events = POLLIN}, {.fd = socket, .events = POLLRDHUP}};
-  while (poll(watched, std::size(watched), -1) < 0 && errno == EINTR) {
+  // Linux enforces no limit on resident memory, and an allocator reserves far more address space than it uses.
+  constexpr int kMillisecondsBetweenLooks = 50;
+  while (poll(watched, std::size(watched), kMillisecondsBetweenLooks) <= 0) {
+    if (peak_memory() <= most_memory) continue;
+    std::fprintf(stderr, "it needed more than %ju MiB of memory, the limit of CUVEE_WORKER_MEMORY.\n",
+                 std::uintmax_t{most_memory >> 20});
+    _exit(EXIT_FAILURE);
   }
   _exit(EXIT_SUCCESS);
 }
 
 }  // namespace
+
+std::uint64_t peak_memory() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<std::uint64_t>(usage.ru_maxrss) << 10;
+}
 
 Descriptor detach() {
   close_inherited_files();
@@ -79,7 +93,7 @@ Descriptor detach() {
   widen_stack();
   report_crashes();
   Descriptor socket(STDIN_FILENO);
-  std::thread(end_with, program, socket.get()).detach();
+  std::thread(watch, program, socket.get(), settings().worker_memory).detach();
   return socket;
 }
 

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sched.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -24,12 +23,6 @@ using jit::Task;
 
 // A program that has stopped meeting new kernels gets the memory back.
 constexpr int kIdleMilliseconds = 60'000;
-
-std::uint64_t peak_memory() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<std::uint64_t>(usage.ru_maxrss) << 10;
-}
 
 void run_only_when_idle() {
   const sched_param none{};
@@ -95,6 +88,7 @@ class Server {
       case Task::join: return join(module_of(request), request);
       case Task::assemble: return assemble(request);
       case Task::survey: return jit::encode(survey(module_of(request), request));
+      case Task::excerpt: return ptx_of_kernel(module_of(request).ptx.value(), request.kernel);
       case Task::link: return linked_text(module_of(request));
     }
     fail(ErrorKind::internal, "the compile worker was given an unknown task.");

@@ -15,6 +15,7 @@ std::string compile_piece(const LoadedModule& module, const jit::Request& reques
 std::string join(const LoadedModule& module, const jit::Request& request);
 std::string assemble(const jit::Request& request);
 std::string linked_text(const LoadedModule& module);
+std::string ptx_of_kernel(const ptx::Module& module, std::string_view kernel);
 
 // Whether it is memory that the module brings with it, and not a texture, shared memory or another module's.
 bool is_defined_in_memory(const ptx::Variable& variable);

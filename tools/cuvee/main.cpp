@@ -5,6 +5,7 @@
 #include "cuvee/commands.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/variant_name.h"
 
 namespace cuvee::commands {
 namespace {
@@ -56,8 +57,12 @@ void add_compile(CLI::App& app, int& status) {
       ->required();
   command->add_option("--arch", options->architecture, "The GPU, such as gfx1100")->type_name("ARCH")->required();
   command->add_option("--kernel", options->kernel, "Only this kernel, by its name in the PTX")->type_name("NAME");
-  const CLI::Option* block =
+  CLI::Option* block =
       command->add_option("--block", "Only for blocks of this size, as a launch compiles it")->type_name("X[,Y,Z]");
+  const CLI::Option* variant =
+      command->add_option("--variant", "Exactly as one launch compiles it, such as 256x1x1-vram")
+          ->type_name("NAME")
+          ->excludes(block);
   const CLI::Option* emit = command->add_option("--emit", "LLVM IR, assembly, or a code object (the default)")
                                 ->check(CLI::IsMember({"ll", "asm", "hsaco"}));
   const CLI::Option* unoptimized =
@@ -68,6 +73,13 @@ void add_compile(CLI::App& app, int& status) {
   command->callback([=, &status] {
     if (*block) options->facts.block = parse_block(block->as<std::string>());
     if (*emit) options->emit = kOutputs.at(emit->as<std::string>());
+    if (*variant) {
+      const std::optional<LaunchFacts> facts = parse_variant_name(variant->as<std::string>());
+      if (!facts) throw CLI::ValidationError("--variant", "give the end of a dump's name, as in 256x1x1-vram");
+      // Nothing would check what it assumes, when a program loads the code object.
+      if (options->emit == jit::Output::code_object) throw CLI::RequiresError("--variant", "--emit ll or asm");
+      options->facts = *facts;
+    }
     if (*unoptimized) {
       if (options->emit != jit::Output::ir) throw CLI::RequiresError("--unoptimized", "--emit ll");
       options->emit = jit::Output::unoptimized_ir;
