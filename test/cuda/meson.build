@@ -133,6 +133,16 @@ test(
   timeout: 1000,
 )
 
+test(
+  'host process',
+  python,
+  args: ['-B', files('host_process_test.py')],
+  env: {'BUILD_ROOT': meson.project_build_root()},
+  depends: products,
+  suite: 'cuda',
+  timeout: 1000,
+)
+
 subdir('driver_api')
 
 subdir('producers')

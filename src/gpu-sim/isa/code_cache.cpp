@@ -139,8 +139,10 @@ std::shared_ptr<CodeRegion> CodeCache::region(const Mapping& mapping, u32 wave_s
 }
 
 void CodeCache::invalidate(u64 address, u64 size) {
-  const std::scoped_lock lock(regions_mutex_);
-  std::erase_if(regions_, [&](const auto& region) { return region->overlaps(address, size); });
+  const std::scoped_lock lock(regions_mutex_, disassembler_mutex_);
+  // LLVM's disassembler keeps some memory for each instruction that it has seen.
+  if (std::erase_if(regions_, [&](const auto& region) { return region->overlaps(address, size); }) != 0)
+    disassemblers_ = {};
 }
 
 Disassembly CodeCache::disassemble(std::span<const std::byte> code, u32 wave_size) {

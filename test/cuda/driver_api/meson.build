@@ -47,6 +47,7 @@ driver_api = executable(
   'memory.cpp',
   'modules.cpp',
   'old_calls.cpp',
+  'soak.cpp',
   'streams.cpp',
   'threads.cpp',
   'variants.cpp',
