@@ -141,7 +141,10 @@ Operand BodyParser::check_scalar(const Parsed& parsed, const OperandRule& rule, 
                        name_of(rule.type), name_of(operand.type));
       }
       break;
-    case OperandKind::immediate: operand.bits = check_constant(parsed, rule); break;
+    case OperandKind::immediate:
+      // ptxas lets a plain 0 start the sums of a matrix product.
+      if (!in_vector || operand.bits != 0) operand.bits = check_constant(parsed, rule);
+      break;
     case OperandKind::special: check_special(parsed, rule, in_vector); break;
     case OperandKind::variable:
     case OperandKind::function: check_symbol(parsed, rule); break;

@@ -1,7 +1,6 @@
 // ptxas judges what is valid.
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -12,30 +11,12 @@
 #include "ptx-parser/example.h"
 #include "ptx-parser/form_table.h"
 #include "ptx-parser/module.h"
+#include "ptx-parser/ptxas.h"
 #include "support/error.h"
 #include "support/files.h"
 
 namespace cuvee::ptx {
 namespace {
-
-struct Verdict {
-  bool is_valid = false;
-  std::string messages;
-};
-
-Verdict ask_ptxas(const std::string& text, std::string_view architecture) {
-  const auto stem = std::filesystem::temp_directory_path() / cuvee::format("cuvee-parser-test-{}", getpid());
-  const std::string input = stem.string() + ".ptx", log = stem.string() + ".log";
-  write_file(input, text);
-  const char* ptxas = std::getenv("PTXAS");
-  const std::string command =
-      cuvee::format("'{}' -c -O0 -arch={} '{}' -o /dev/null 2>'{}'", ptxas ? ptxas : "ptxas", architecture, input, log);
-  const bool is_valid = std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor)
-  Verdict verdict{is_valid, read_file(log)};
-  std::filesystem::remove(input);
-  std::filesystem::remove(log);
-  return verdict;
-}
 
 Verdict ask_cuvee(const std::string& text) {
   try {

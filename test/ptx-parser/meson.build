@@ -2,6 +2,7 @@ ptx_example_dep = declare_dependency(
   link_with: static_library(
     'ptx_example',
     'example.cpp',
+    'ptxas.cpp',
     override_options: test_options,
     build_by_default: false,
     include_directories: test_include,
