@@ -3,7 +3,7 @@ test_include = include_directories('.')
 # Test code is compiled far more often than it is run.
 test_options = ['optimization=0']
 
-# `./dev test` runs everything on the first two GPUs, and the most of it on one GPU of each other family.
+# `./dev test` runs everything on the first two GPUs, and most of it on one GPU of each other family.
 # `./dev test --suite gpus` runs the instructions and the CUDA programs on all of these.
 main_gpus = ['gfx1030', 'gfx1100']
 other_families = ['gfx906', 'gfx942', 'gfx1010', 'gfx1201']

@@ -3,7 +3,7 @@
 #   flags    for nvcc
 #   command  and depend_files, if one run of nvcc on one file does not build it
 #   gpus     the values of CUVEE_SIM to run it with, if not all; [] if only scenarios_test.py runs it
-#   sampled  true if `./dev test` leaves out the other families, because it takes long or repeats another
+#   repeats  true if it has the kernels of another row, so that `./dev test` leaves out the other families
 #   kernels  false if it launches none
 cuda_programs = {
   'addresses': {'gpus': ['gfx1100']},
@@ -16,7 +16,7 @@ cuda_programs = {
   'failures': {'gpus': []},
   'failures_without_ptx': {'source': 'failures.cu', 'flags': '-gencode=arch=compute_90,code=sm_90', 'gpus': []},
   'kernel_features': {},
-  'kernel_features_shared_cudart': {'source': 'kernel_features.cu', 'flags': '--cudart=shared', 'sampled': true},
+  'kernel_features_shared_cudart': {'source': 'kernel_features.cu', 'flags': '--cudart=shared', 'repeats': true},
   'maths': {'flags': ['--extended-lambda', '-gencode=arch=compute_75,code=compute_75']},
   'matrix_products': {'flags': '-arch=sm_80'},
   'printing': {},
@@ -46,7 +46,7 @@ if system_compiler.found()
     'kernel_features_system_compiler': {
       'source': 'kernel_features.cu',
       'flags': ['-ccbin', system_compiler, '-allow-unsupported-compiler'],
-      'sampled': true,
+      'repeats': true,
     },
   }
 endif
@@ -76,7 +76,7 @@ foreach name, row : cuda_programs
     command: row.get('command', [nvcc_command, '--Werror=all-warnings', row.get('flags', [])]),
   )
   cuda_executables += program
-  usual = row.get('gpus', main_gpus + (row.get('sampled', false) ? [] : other_families))
+  usual = row.get('gpus', main_gpus + (row.get('repeats', false) ? [] : other_families))
   foreach gpu : row.get('gpus', main_gpus + other_families + gpus_on_request)
     test(
       f'@name@ on @gpu@',
