@@ -112,6 +112,7 @@ void CodeGenerator::optimize(llvm::Module& module) {
          llvm::StringRef(findings).take_front(kEnough).rtrim().str());
   }
   run_llvm(module.getContext(), [&] { run_pipeline(*machine_, module); });
+  place_dynamic_shared(module);
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     std::optional<Uniformity> uniformity(std::in_place, function, *machine_);
@@ -120,6 +121,7 @@ void CodeGenerator::optimize(llvm::Module& module) {
     split_addresses(function, *uniformity);
     split_wide_rotates(function, *uniformity);
     align_shared_accesses(function);
+    shorten_table_lookups(function);
     index_local_arrays(function);
     pad_traps(function);
     select_saturating_conversions(function);

@@ -127,6 +127,15 @@ bool may_fit_in_registers(const llvm::AllocaInst& slot) {
          slot.getDataLayout().getTypeAllocSize(slot.getAllocatedType()) <= kMostBytes;
 }
 
+// Registers can be indexed in tuples of up to 12, of 16 and of 32. For another length, the back end would store and
+// reload the whole array at each access.
+void pad_to_tuple(llvm::AllocaInst& array) {
+  constexpr std::uint64_t kLongestOfAnyLength = 12;
+  const auto* type = llvm::cast<llvm::ArrayType>(array.getAllocatedType());
+  if (type->getElementType()->getPrimitiveSizeInBits() != 32 || type->getNumElements() <= kLongestOfAnyLength) return;
+  array.setAllocatedType(llvm::ArrayType::get(type->getElementType(), llvm::PowerOf2Ceil(type->getNumElements())));
+}
+
 }  // namespace
 
 void index_local_arrays(llvm::Function& function) {
@@ -139,7 +148,10 @@ void index_local_arrays(llvm::Function& function) {
   llvm::removeUnreachableBlocks(function);
   const auto blocks = llvm::to_vector(llvm::ReversePostOrderTraversal(&function));
   for (llvm::AllocaInst* array : arrays) {
-    if (Pointers pointers = pointers_into(*array); !pointers.empty()) Indexer(*array, std::move(pointers)).run(blocks);
+    Pointers pointers = pointers_into(*array);
+    if (pointers.empty()) continue;
+    Indexer(*array, std::move(pointers)).run(blocks);
+    pad_to_tuple(*array);
   }
 }
 

@@ -4,6 +4,7 @@
 
 namespace llvm {
 class Function;
+class Module;
 class TargetMachine;
 }  // namespace llvm
 
@@ -17,6 +18,8 @@ void advance_addresses(llvm::Function& function, const Uniformity& uniformity);
 void split_addresses(llvm::Function& function, const Uniformity& uniformity);
 void split_wide_rotates(llvm::Function& function, const Uniformity& uniformity);
 void align_shared_accesses(llvm::Function& function);
+void place_dynamic_shared(llvm::Module& module);
+void shorten_table_lookups(llvm::Function& function);
 void index_local_arrays(llvm::Function& function);
 void pad_traps(llvm::Function& function);
 void select_saturating_conversions(llvm::Function& function);

@@ -36,6 +36,7 @@ amdgpu_codegen_lib = static_library(
   'repair_copies.cpp',
   'select_saturating_conversions.cpp',
   'share_warp_numbers.cpp',
+  'shorten_table_lookups.cpp',
   'sink_invariants.cpp',
   'sink_offsets.cpp',
   'split_addresses.cpp',

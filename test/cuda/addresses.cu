@@ -168,6 +168,36 @@ void check_struct_copies() {
   CHECK(check::same(on_gpu.read(), expected));
 }
 
+// Feeds each result back as the next index, as a cipher does, and keeps a key of 18 words.
+__host__ __device__ unsigned substitute(const unsigned* table, unsigned thread, unsigned word, int rounds) {
+  unsigned key[18];
+  for (int i = 0; i < 18; ++i) key[i] = word * (i + 1);
+  for (int round = 0; round < rounds; ++round) {
+    word =
+        table[(word >> 24) * 4 | thread] + (table[(word >> 9 & 255) * 4 | thread] ^ table[(word & 255) * 4 | thread]);
+    word ^= table[(word >> 1 & 0x3fc) | thread] + key[word % 18];
+    key[round % 18] += word;
+  }
+  return word;
+}
+
+__global__ void substitute_all(const unsigned* in, int rounds, unsigned* out) {
+  extern __shared__ unsigned table[];
+  for (int i = threadIdx.x; i < 1024; i += kThreads) table[i] = in[i];
+  __syncthreads();
+  out[threadIdx.x] = substitute(table, threadIdx.x % 4, in[threadIdx.x], rounds);
+}
+
+void check_table_lookups() {
+  const auto table = check::random_values<unsigned>(1024, 0, 0x1p32);
+  const check::DeviceArray<unsigned> on_gpu(table), out(kThreads);
+  substitute_all<<<1, kThreads, 4096>>>(on_gpu, 40, out);
+  std::vector<unsigned> expected(kThreads);
+  for (int thread = 0; thread < kThreads; ++thread)
+    expected[thread] = substitute(table.data(), thread % 4, table[thread], 40);
+  CHECK(out.read() == expected);
+}
+
 template <int bits>
 __host__ __device__ std::uint64_t mix(std::uint64_t x, std::uint64_t y) {
   x ^= (x << bits | x >> (64 - bits)) & ~(y << bits | x >> (64 - bits));
@@ -197,6 +227,7 @@ int main() {
   check_shared_walk<4>();
   check_shared_walk<1>();
   check_struct_copies();
+  check_table_lookups();
   check_rotates();
   return check::summary();
 }

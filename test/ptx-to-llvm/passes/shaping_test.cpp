@@ -12,6 +12,7 @@ using Catch::Matchers::ContainsSubstring;
 // A block of 64 threads, with %t for the thread's x, and the parameters in %base and %n.
 std::string code_of(const std::string& body) {
   return assembly(R"(
+    .extern .shared .align 4 .b8 table[];
     .entry k(.param .u64 base, .param .u32 n) .reqntid 64, 1, 1 {
       .reg .b64 %base, %d<4>; .reg .b32 %t, %n, %r<8>; .reg .b16 %h<2>; .reg .pred %p;
       ld.param.u64 %base, [base]; ld.param.u32 %n, [n]; mov.u32 %t, %tid.x;
@@ -45,7 +46,7 @@ TEST_CASE("neighbouring words of shared memory are one access, also through a po
 }
 
 TEST_CASE("a small local array that a loop fills through a pointer needs no scratch") {
-  CHECK_THAT(code_of(R"(.local .align 4 .b8 words[28]; mov.u64 %d1, words; mov.u64 %d2, %d1; mov.u32 %r0, 0;
+  CHECK_THAT(code_of(R"(.local .align 4 .b8 words[72]; mov.u64 %d1, words; mov.u64 %d2, %d1; mov.u32 %r0, 0;
                   next: mul.lo.u32 %r1, %r0, %t; st.local.u32 [%d2], %r1; add.u64 %d2, %d2, 4;
                         add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, %n; @%p bra next;
                         mul.wide.u32 %d2, %t, 4; add.u64 %d2, %d1, %d2; ld.local.u32 %r1, [%d2];
@@ -60,6 +61,14 @@ TEST_CASE("a struct that is copied by a loop of words is moved in wide pieces") 
                         mul.wide.u32 %d2, %t, 4; sub.u64 %d1, %d1, %d2; ld.local.u32 %r1, [%d1+-4];
                         st.global.u32 [%d0], %r1;)"),
              ContainsSubstring("global_load_b128") && !ContainsSubstring("s_cbranch"));
+}
+
+TEST_CASE("a look-up by a byte and the thread's number in dynamic shared memory needs no scaling") {
+  const std::string look_up =
+      R"(shr.u32 %r1, %r0, 12; and.b32 %r1, %r1, 0xff00; or.b32 %r1, %r1, %t; shl.b32 %r1, %r1, 2;
+                                 mov.u32 %r2, table; add.u32 %r1, %r2, %r1; ld.shared.u32 %r0, [%r1];)";
+  CHECK_THAT(code_of(kOwnAddress + "ld.global.u32 %r0, [%d0];" + look_up + look_up + "st.global.u32 [%d0], %r0;"),
+             ContainsSubstring("v_and_or_b32") && !ContainsSubstring("v_lshl_add") && !ContainsSubstring("v_add_nc"));
 }
 
 TEST_CASE("a 64-bit rotation is two v_alignbit_b32") {
