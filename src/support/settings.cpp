@@ -83,7 +83,8 @@ void read(const char* name, Setting& value, std::optional<T> (*parse)(std::strin
   const std::string_view text = variable(name);
   if (text.empty()) return;
   if (const std::optional<T> parsed = parse(text)) {
-    value = *parsed;
+    const T& valid = *parsed;
+    value = valid;
   } else {
     log::warn("ignoring {}={}. {}", name, text, advice);
   }
