@@ -45,14 +45,14 @@ std::uint32_t misses(const LaneSources& sources, Source source) {
 std::optional<std::uint64_t> selector(const LaneSources& sources, int size, int flip = 0) {
   std::uint64_t packed = 0;
   for (int place = size - 1; place >= 0; --place) {
-    int chosen = kAnyLane;
+    std::optional<int> chosen;
     for (int lane = place; lane < kLanes; lane += size) {
       if (sources[lane] == kAnyLane) continue;
       const int wanted = sources[lane] - ((lane ^ flip) - place);
-      if (wanted < 0 || wanted >= size || (chosen != kAnyLane && chosen != wanted)) return std::nullopt;
+      if (wanted < 0 || wanted >= size || chosen.value_or(wanted) != wanted) return std::nullopt;
       chosen = wanted;
     }
-    packed = packed * size + std::max(chosen, 0);
+    packed = packed * size + chosen.value_or(0);
   }
   return packed;
 }

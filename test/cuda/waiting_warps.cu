@@ -137,9 +137,10 @@ void warps_spin_until_it_is_their_turn() {
   CHECK(check::same(out.read(), for_each_thread(1024, [](int thread) { return 63 * (thread / 32 * 32 + 3); })));
 }
 
-#pragma nv_diag_suppress static_var_with_dynamic_init
 __global__ void answer_through_mbarriers(int* out) {
-  __shared__ cuda::barrier<cuda::thread_scope_block> asked, answered;
+  using Barrier = cuda::barrier<cuda::thread_scope_block>;
+  __shared__ std::uint64_t words[2];
+  Barrier &asked = reinterpret_cast<Barrier&>(words[0]), &answered = reinterpret_cast<Barrier&>(words[1]);
   __shared__ int cells[32];
   if (threadIdx.x == 0) {
     init(&asked, 64);

@@ -163,24 +163,26 @@ TEST_CASE("kernels whose lanes cannot block each other pay nothing") {
 TEST_CASE("the warps of a wave of 64 take turns only where one could wait for the other") {
   const std::string first_warp = "setp.lt.u32 %p0, %t, 32;", store = "st.global.b32 [%rd], %t;";
   const std::string spin = "spin: ld.volatile.global.b32 %r0, [%rd]; setp.eq.u32 %p1, %r0, 0; @%p1 bra spin;";
-  for (const std::string& body : {
-           first_warp + "@%p0 bra other; bar.sync 0;" + store + "ret; other: bar.sync 0;",
-           first_warp + "@%p0 bar.sync 0; bar.sync 0;",
-           first_warp + "@%p0 bra other;" + spin + "ret; other:" + store,
-           std::string("bar.sync 1, 64;"),
-       }) {
+  const std::string waiting[] = {
+      first_warp + "@%p0 bra other; bar.sync 0;" + store + "ret; other: bar.sync 0;",
+      first_warp + "@%p0 bar.sync 0; bar.sync 0;",
+      first_warp + "@%p0 bra other;" + spin + "ret; other:" + store,
+      "bar.sync 1, 64;",
+  };
+  for (const std::string& body : waiting) {
     CAPTURE(body);
     CHECK(takes_turns(body, "gfx906"));
     CHECK_FALSE(takes_turns(body));
   }
-  for (const std::string& body : {
-           first_warp + "@%p0 shfl.sync.bfly.b32 %t, %t, 1, 31, -1; bar.sync 0;" + store,
-           first_warp + "@%p0 bra stay;" + store + "ret; stay: bar.sync 0;",
-           first_warp + "@%p0 bra done;" + spin + "done: bar.sync 0;" + store,
-           "ld.global.b32 %r0, [%rd]; again: bar.sync 0; sub.u32 %r0, %r0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra again;"
-           "bar.sync 0;" +
-               store,
-       }) {
+  const std::string independent[] = {
+      first_warp + "@%p0 shfl.sync.bfly.b32 %t, %t, 1, 31, -1; bar.sync 0;" + store,
+      first_warp + "@%p0 bra stay;" + store + "ret; stay: bar.sync 0;",
+      first_warp + "@%p0 bra done;" + spin + "done: bar.sync 0;" + store,
+      "ld.global.b32 %r0, [%rd]; again: bar.sync 0; sub.u32 %r0, %r0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra again;"
+      "bar.sync 0;" +
+          store,
+  };
+  for (const std::string& body : independent) {
     CAPTURE(body);
     CHECK_FALSE(takes_turns(body, "gfx906"));
   }
