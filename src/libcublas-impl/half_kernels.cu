@@ -213,7 +213,7 @@ class HalfTiles {
 }  // namespace
 
 #define HALF_KERNEL(name, Kind, tiling) \
-  KERNEL(tiling.threads) void name(HalfProduct product) { HalfTiles<Kind, tiling>::run(product); }
+  KERNEL((tiling).threads) void name(HalfProduct product) { HalfTiles<Kind, tiling>::run(product); }
 
 HALF_KERNEL(cuvee_gemm_f16_large, Halves, kLargeTiles)
 HALF_KERNEL(cuvee_gemm_f16_small, Halves, kSmallTiles)

@@ -26,7 +26,7 @@ unsigned steps_per_wmma(Type type) {
 
 // The instruction's A is the tiles' B, and so its result is transposed.
 Registers multiply_with_wmma(Builder& b, const GpuTarget& /*target*/, const Tile& tile, Words rows, Words columns,
-                             Registers sums) {
+                             Words sums) {
   const unsigned words = rows.size() / tile.steps() * steps_per_wmma(tile.a_type);
   const bool is_integer = ptx::is_integer(tile.a_type);
   llvm::Type* element = is_integer ? b.getInt32Ty() : tile.a_type == Type::f16 ? b.getHalfTy() : b.getInt16Ty();
@@ -92,7 +92,8 @@ Value* add_with_mfma(Builder& b, const GpuTarget& target, Type type, Words x, Wo
 
 // Here too the instruction's A is the tiles' B.
 Registers multiply_with_mfma(Builder& b, const GpuTarget& target, const Tile& tile, Words rows, Words columns,
-                             Registers sums) {
+                             Words addends) {
+  Registers sums(addends);
   for (const unsigned warp : {0, 1}) {
     const unsigned places[] = {2 * warp, 2 * warp + 1, 2 * warp + 4, 2 * warp + 5};
     Value* sum = as_vector(b, llvm::map_to_vector(places, [&](unsigned place) { return sums[place]; }));

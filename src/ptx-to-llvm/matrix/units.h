@@ -44,7 +44,7 @@ struct TileUnit {
 
   // Adds to eight floats or integers the products of the registers that the layouts give for `tile`'s steps.
   Registers (*multiply)(Builder& builder, const GpuTarget& target, const Tile& tile, llvm::ArrayRef<llvm::Value*> rows,
-                        llvm::ArrayRef<llvm::Value*> columns, Registers sums);
+                        llvm::ArrayRef<llvm::Value*> columns, llvm::ArrayRef<llvm::Value*> sums);
 };
 
 // Whether the matrix unit works on all lanes of a wave of two warps, whichever are active.
