@@ -7,7 +7,8 @@
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Pass.h>
 
 #include "amdgpu-codegen/back_end.h"
@@ -39,6 +40,11 @@ unsigned count_registers(const Instructions& values) {
 }
 
 bool is_cheap(const Instruction& instruction) {
+  if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction)) {
+    const llvm::Intrinsic::ID id = call->getIntrinsicID();
+    return llvm::isa<llvm::MinMaxIntrinsic>(call) || id == llvm::Intrinsic::amdgcn_mul_u24 ||
+           id == llvm::Intrinsic::amdgcn_mul_i24;
+  }
   return llvm::isa<llvm::BinaryOperator, llvm::CastInst, llvm::GetElementPtrInst, llvm::ICmpInst>(instruction) &&
          !instruction.isIntDivRem() && !instruction.getType()->isFPOrFPVectorTy();
 }

@@ -270,8 +270,8 @@ TEST_CASE_METHOD(Fixture, "the lanes that hold spilled scalars live round their 
 TEST_CASE_METHOD(Fixture, "what an outer loop could compute beforehand is not kept in scratch") {
   std::string stores;
   for (int index = 0; index < 300; ++index) {
-    stores += cuvee::format("%value{0} = mul i32 %lane, {1}\nstore volatile i32 %value{0}, ptr addrspace(1) %out\n", index,
-                            1001 + 2 * index);
+    stores += cuvee::format("%value{0} = mul i32 %lane, {1}\nstore volatile i32 %value{0}, ptr addrspace(1) %out\n",
+                            index, 1001 + 2 * index);
   }
   const auto module = optimized(cuvee::format(R"(
     define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %count) {{
@@ -292,7 +292,8 @@ TEST_CASE_METHOD(Fixture, "what an outer loop could compute beforehand is not ke
       br i1 %done, label %end, label %outer
     end:
       ret void
-    }})", stores));
+    }})",
+                                              stores));
   CHECK(generator.emit_assembly(*module).find("scratch_store") == std::string::npos);
 }
 
