@@ -3,6 +3,7 @@
 #include "libcuda-impl/core/address_space.h"
 #include "libcuda-impl/core/array.h"
 #include "libcuda-impl/core/capture.h"
+#include "libcuda-impl/core/thread_state.h"
 
 namespace cuvee::api {
 namespace {
@@ -99,6 +100,18 @@ void run_now(const Transfer& transfer) {
   run(*stream, transfer, Blocking::yes);
 }
 
+// A copy between contexts comes after the work of both, and before what either does next.
+void run_between(const Copy& copy, CUcontext to, CUcontext from) {
+  bool crosses = false;
+  for (CUcontext side : {to, from}) {
+    if (side == nullptr || side == current_handle()) continue;
+    Context::get(side)->synchronize();
+    crosses = true;
+  }
+  run_now(copy);
+  if (crosses) default_stream()->synchronize();
+}
+
 template <class Transfer>
 void run_async(const Transfer& transfer, CUstream handle) {
   const auto stream = stream_from(handle);
@@ -189,7 +202,7 @@ void cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstrea
 }
 
 void cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size) {
-  run_now(peer_copy(to, to_context, from, from_context, size));
+  run_between(peer_copy(to, to_context, from, from_context, size), to_context, from_context);
 }
 
 void cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size,
@@ -235,7 +248,10 @@ void cuMemcpy3D_v2(const CUDA_MEMCPY3D* copy) { run_now(copy_from_3d(deref(copy)
 
 void cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D* copy, CUstream stream) { run_async(copy_from_3d(deref(copy)), stream); }
 
-void cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* copy) { run_now(copy_from_3d(deref(copy))); }
+void cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* copy) {
+  const Copy box = copy_from_3d(deref(copy));
+  run_between(box, copy->dstContext, copy->srcContext);
+}
 
 void cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* copy, CUstream stream) {
   run_async(copy_from_3d(deref(copy)), stream);

@@ -81,7 +81,7 @@ void AddressSpace::free(const AllocationPtr& allocation) {
     return MemoryPool::trim_all_to_threshold();
   }
   for (const auto& context : live_contexts()) {
-    if (can_reach(context->device(), *allocation)) context->finish();
+    if (allocation->copied_from_afar || can_reach(context->device(), *allocation)) context->finish();
   }
   if (const auto owner = allocation->context.lock()) owner->check();
   require(remove(allocation));

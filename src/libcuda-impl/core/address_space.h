@@ -66,6 +66,7 @@ struct Allocation {
   CUmemAllocationHandleType handle_types = CU_MEM_HANDLE_TYPE_NONE;  // of its pool or physical allocation
   unsigned long long id = new_id();
   std::atomic<bool> sync_memops{false};
+  std::atomic<bool> copied_from_afar{false};  // by a context whose kernels cannot reach it
 
   // Of an address of the GPU's or the host's that lies in the allocation.
   std::size_t offset_of(std::uint64_t inside) const {

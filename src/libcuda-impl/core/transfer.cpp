@@ -98,6 +98,7 @@ Place locate(const Region& region, const Extent& extent, Use use, const Device* 
   if (allocation->host != nullptr) place.host = allocation->host + offset;
   if (allocation->kind == MemoryKind::device) place.gpu = &allocation->device->gpu();
   place.reachable = user != nullptr && address_space().can_reach(*user, *allocation);
+  if (!place.reachable) allocation->copied_from_afar = true;
   place.managed = allocation->kind == MemoryKind::managed;
   place.always_synchronous = allocation->sync_memops;
   if (allocation->buffer) place.host_access = allocation->buffer->host_access();

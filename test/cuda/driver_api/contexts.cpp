@@ -227,6 +227,36 @@ TEST("bad-handles", "null, destroyed, foreign and made-up handles are refused") 
   CHECK_STATUS(launch(function, {}, nullptr), CUDA_ERROR_INVALID_HANDLE);
 }
 
+TEST("two-gpus", "a peer copy waits for the other context's work, and freeing its source waits for the copy") {
+  const auto open_soon = [](auto& gate) {
+    return std::jthread([&gate] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      gate.open();
+    });
+  };
+  CUcontext first = current_context(), second = nullptr;
+  const CUdeviceptr source = device_int(1);
+  KernelGate before_store(nullptr);
+  CHECK_OK(launch("store", nullptr, source, 2));
+
+  REQUIRE_OK(cuCtxCreate(&second, nullptr, 0, 1));
+  const CUdeviceptr copy = device_int();
+  {
+    const std::jthread opener = open_soon(before_store);
+    CHECK_OK(cuMemcpyPeer(copy, second, source, first, 4));
+    CHECK(read_int(copy) == 2);
+  }
+  CHECK_OK(cuMemsetD32(copy, 0, 1));
+  HostGate before_copy(nullptr);
+  CHECK_OK(cuMemcpyPeerAsync(copy, second, source, first, 4, nullptr));
+  {
+    const std::jthread opener = open_soon(before_copy);
+    CHECK_OK(cuMemFree(source));
+    CHECK(read_int(copy) == 2);
+  }
+  CHECK_OK(cuCtxDestroy(second));
+}
+
 TEST("two-gpus", "memory and events cross between two GPUs") {
   CUuuid uuids[2];
   CHECK_OK(cuDeviceGetUuid(&uuids[0], 0));
