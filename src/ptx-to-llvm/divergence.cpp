@@ -158,7 +158,7 @@ void Divergence::mark_effects_of(BasicBlock* fork) {
   if (kind_ == likely) return;
   BasicBlock* end = join(fork);
 
-  // Each block gets the successor of the fork, or the merge, that all paths to it come through.
+  // A block is a merge if paths reach it from different successors of the fork, or after another merge.
   llvm::DenseMap<BasicBlock*, BasicBlock*> origins;
   llvm::SmallVector<std::pair<BasicBlock*, BasicBlock*>> pending;
   for (BasicBlock* successor : llvm::successors(fork)) pending.emplace_back(successor, successor);
@@ -166,9 +166,9 @@ void Divergence::mark_effects_of(BasicBlock* fork) {
   while (!pending.empty()) {
     const auto [block, origin] = pending.pop_back_val();
     const auto [known, is_new] = origins.try_emplace(block, origin);
-    if (!is_new && known->second != origin) merges.insert(block);
-    if (!is_new || block == end || block == fork) continue;
-    for (BasicBlock* successor : llvm::successors(block)) pending.emplace_back(successor, origin);
+    if (!is_new && (known->second == origin || !merges.insert(block).second)) continue;
+    if (block == end || block == fork) continue;
+    for (BasicBlock* successor : llvm::successors(block)) pending.emplace_back(successor, is_new ? origin : block);
   }
   for (BasicBlock* merge : merges) {
     for (llvm::PHINode& phi : merge->phis()) {

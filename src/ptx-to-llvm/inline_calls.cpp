@@ -5,6 +5,7 @@
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/Analysis/CallGraph.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "ptx-to-llvm/meeting.h"
@@ -53,6 +54,10 @@ void inline_calls(llvm::Module& module) {
       llvm::InlineFunction(*llvm::cast<llvm::CallBase>(call), info, false, nullptr, /*InsertLifetime=*/true);
     }
     if (function->use_empty()) function->eraseFromParent();
+  }
+  // A function that never returns leaves them behind its call, and later passes expect none.
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) llvm::EliminateUnreachableBlocks(function);
   }
 }
 

@@ -35,6 +35,23 @@ std::string shuffles_on_both_sides_of(const std::string& test) {
 
 }  // namespace
 
+TEST_CASE("a value differs between lanes after a merge that follows another") {
+  const std::string start = "ld.global.u32 %r1, [%rd]; and.b32 %r2, %t, 1; mov.u32 %r3, 1; setp.eq.u32 %p0, %r2, 0;";
+  const std::string rest = R"(
+    first: st.global.u32 [%rd+8], %r1; setp.ne.u32 %p1, %r1, 0; @%p1 bra last;
+    middle: st.global.u32 [%rd+12], %r1; add.u32 %r3, %r1, 7;
+    last: setp.eq.u32 %p0, %r3, 1;)";
+  CHECK(takes_turns(shuffles_on_both_sides_of(start + "@%p0 bra middle;" + rest)));
+  CHECK(takes_turns(shuffles_on_both_sides_of(start + "@!%p0 bra first; bra middle;" + rest)));
+}
+
+TEST_CASE("what follows a call that never returns is dropped") {
+  const std::string loop = R"(call die;
+    again: ld.global.u32 %r0, [%rd]; setp.lt.u32 %p0, %r0, %t; @%p0 bra next; bar.sync 0; ret;
+    next: ld.global.u32 %r0, [%rd+4]; setp.lt.u32 %p0, %r0, 9; @%p0 bra again;)";
+  CHECK(translated(".func die() { trap; }" + kernel(loop), "gfx90a").find("barrier") == std::string::npos);
+}
+
 TEST_CASE("a spin loop yields to a scheduler, which keeps the values that live across it") {
   const std::string ir = after_pass(Pass::interleave_lanes, R"(
     define amdgpu_kernel void @k(ptr addrspace(1) %lock) {
