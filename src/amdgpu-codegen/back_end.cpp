@@ -93,6 +93,7 @@ struct Passes : llvm::legacy::PassManager {
       pass = new StructurizeWithoutHoisting;
       has_replaced = true;
     }
+    if (name == "codegenprepare") PassManager::add(create_mark_acquires());
     if (name == "codegenprepare") PassManager::add(create_sink_invariants());
     // The first scheduler also keeps the number of live registers down, for which it must see further.
     if (name == "machine-scheduler") PassManager::add(create_bound_scheduling_regions(800));
@@ -101,6 +102,7 @@ struct Passes : llvm::legacy::PassManager {
     if (name == "load-store-vectorizer") PassManager::add(create_bound_vectorizer());
     if (name == "machine-sink") PassManager::add(create_mark_fences());
     PassManager::add(pass);
+    if (name == "amdgpu-annotate-uniform") PassManager::add(create_forbid_stale_loads());
     if (name == "machine-sink") PassManager::add(create_unmark_fences());
     if (name == "load-store-vectorizer") PassManager::add(create_unbound_vectorizer());
     // In place of the GVN that would tidy up after loop strength reduction, as at -O2.

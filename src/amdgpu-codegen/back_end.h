@@ -26,6 +26,9 @@ llvm::Pass* create_unmark_fences();
 
 llvm::Pass* create_repair_copies();
 llvm::Pass* create_sink_invariants();
+llvm::Pass* create_mark_acquires();
+llvm::Pass* create_forbid_stale_loads();
+
 llvm::Pass* create_sink_offsets();
 
 // Its loads and stores.

@@ -23,6 +23,7 @@ amdgpu_codegen_lib = static_library(
   'codegen.cpp',
   'drop_repeated_flushes.cpp',
   'fatal_errors.cpp',
+  'forbid_stale_loads.cpp',
   'hide_sign_bytes.cpp',
   'index_local_arrays.cpp',
   'keep_loads_before_fences.cpp',

@@ -44,9 +44,12 @@ Access describe_access(Lowering& op, std::size_t address_operand) {
         std::min(access.alignment, llvm::commonAlignment(llvm::Align(variable->alignment), place.offset));
   }
 
-  // Blocks pass data to each other with ld.cg, since it skips the caches that they do not share. Stores always do.
+  // Blocks pass data to each other with .cg, since it skips the caches that they do not share. A store always does,
+  // unless each of the GPU's dies has an L2 cache of its own.
   const unsigned space = access.address->getType()->getPointerAddressSpace();
-  const bool skips_caches = op.has(Mod::cg) && op.opcode() != ptx::Opcode::st && !op.has(Mod::nc);
+  const bool skips_caches = op.opcode() != ptx::Opcode::st
+                                ? op.has(Mod::cg) && !op.has(Mod::nc)
+                                : op.which({Mod::cg, Mod::wt}) && op.target().matrix_unit == MatrixUnit::cdna3_mfma;
   if (skips_caches && (space == kGlobal || space == kGeneric)) access.order = AtomicOrdering::Monotonic;
   return access;
 }

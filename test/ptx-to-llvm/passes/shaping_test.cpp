@@ -84,6 +84,28 @@ TEST_CASE("what a warp finds by its number in the grid is a scalar load") {
              !ContainsSubstring("global_load"));
 }
 
+TEST_CASE("a load that follows another wave's store does not go through the scalar cache") {
+  const auto code_with = [](const std::string& wait, const std::string& writer) {
+    return assembly(R"(
+      .global .u32 data[2]; .global .u32 flag;
+      .entry k(.param .u64 out) {
+        .reg .b64 %out; .reg .b32 %r<3>; .reg .pred %p;
+        ld.param.u64 %out, [out]; mov.u32 %r0, %ctaid.x; setp.eq.u32 %p, %r0, 0; @%p bra writer;
+        )" + wait + R"(ld.global.u32 %r2, [data+4]; add.u32 %r2, %r2, 1; st.global.u32 [%out], %r2; ret;
+        writer: )" + writer +
+                    "ret; }");
+  };
+  CHECK_THAT(code_with("membar.gl;", ""), ContainsSubstring("global_load_b32"));
+  CHECK_THAT(code_with("bar.sync 0;", "st.global.u32 [data+4], 7; bar.sync 0;"), ContainsSubstring("global_load_b32"));
+  CHECK_THAT(code_with("bar.sync 0;", ""), !ContainsSubstring("global_load_b32"));
+}
+
+TEST_CASE("on a GPU of several dies, st.cg goes past the die's own cache") {
+  const std::string kernel =
+      ".entry k(.param .u64 to) { .reg .b64 %to; ld.param.u64 %to, [to]; st.global.cg.u64 [%to], %to; }";
+  CHECK_THAT(assembly(kernel, "gfx942"), ContainsSubstring(" sc1"));
+}
+
 TEST_CASE("a product of two f16 in f32 needs no conversions") {
   CHECK_THAT(code_of(kOwnAddress + R"(ld.global.v2.b16 {%h0, %h1}, [%d0]; cvt.f32.f16 %r0, %h0; cvt.f32.f16 %r1, %h1;
                                       mul.f32 %r0, %r0, %r1; st.global.b32 [%d0], %r0;)"),
