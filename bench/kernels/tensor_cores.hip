@@ -97,7 +97,7 @@ HIP_INLINE Vector<int, kSums> multiply_tile(Factor a, Factor b, Vector<int, kSum
 #elif defined(__GFX12__)
   c = __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(true, a.lo, true, b.lo, c, false);
   return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(true, a.hi, true, b.hi, c, false);
-#elif __has_builtin(__builtin_amdgcn_mfma_i32_16x16x32_i8)
+#elif defined(__gfx942__) || defined(__gfx950__)
   return __builtin_amdgcn_mfma_i32_16x16x32_i8(__builtin_bit_cast(long, a), __builtin_bit_cast(long, b), c, 0, 0, 0);
 #else
   return __builtin_amdgcn_mfma_i32_16x16x16i8(a.y, b.y, __builtin_amdgcn_mfma_i32_16x16x16i8(a.x, b.x, c, 0, 0, 0), 0,

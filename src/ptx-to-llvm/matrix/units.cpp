@@ -145,7 +145,7 @@ Value* add_products(Builder& builder, const GpuTarget& target, const Tile& tile,
     return builder.CreateIntrinsic(Intrinsic::amdgcn_sdot4, {}, {a, b, sum, builder.getTrue()});
   }
   if (ptx::is_integer(tile.a_type)) return dot_product(builder, target, tile.a_type, a, tile.b_type, b, sum);
-  // Before RDNA the instruction takes a denormal half for zero. PTX allows that, but programs do not expect it.
+  // On gfx90a this takes a denormal half for zero, which programs do not expect. Its relatives are not trusted either.
   if (tile.a_type == Type::f16 && target.is_rdna() && target.dot_products != DotProducts::none) {
     llvm::Type* halves = llvm::FixedVectorType::get(builder.getHalfTy(), 2);
     return builder.CreateIntrinsic(
