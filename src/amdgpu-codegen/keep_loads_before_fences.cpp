@@ -15,7 +15,7 @@
 namespace cuvee::codegen {
 namespace {
 
-constexpr llvm::StringLiteral kMark = "; fence";
+constexpr const char* kMark = "; fence";
 
 class MarkFences : public llvm::MachineFunctionPass {
  public:
@@ -34,13 +34,14 @@ class MarkFences : public llvm::MachineFunctionPass {
     for (llvm::MachineBasicBlock& block : function) {
       for (llvm::MachineInstr& instruction : llvm::make_early_inc_range(block)) {
         if (removes_) {
-          if (!instruction.isInlineAsm() || instruction.getOperand(0).getSymbolName() != kMark) continue;
+          if (!instruction.isInlineAsm() || llvm::StringRef(instruction.getOperand(0).getSymbolName()) != kMark)
+            continue;
           instruction.eraseFromParent();
         } else {
           if (instructions.getName(instruction.getOpcode()) != "ATOMIC_FENCE") continue;
           BuildMI(block, std::next(instruction.getIterator()), llvm::DebugLoc(),
                   instructions.get(llvm::TargetOpcode::INLINEASM))
-              .addExternalSymbol(kMark.data())
+              .addExternalSymbol(kMark)
               .addImm(llvm::InlineAsm::Extra_HasSideEffects | llvm::InlineAsm::Extra_MayStore);
         }
         changed = true;
