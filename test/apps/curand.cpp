@@ -36,8 +36,7 @@ constexpr Kind kKinds[] = {
 };
 
 // MTGP32's host generator rounds its normal doubles to single precision, and the GPU's does not. So these come from the
-// host's bits, by the formula in curand_normal_static.h: the point that leaves that fraction of the distribution above
-// it.
+// host's bits, by the formula in curand_normal_static.h: the point with that fraction of the distribution below it.
 curandStatus_t normal_from_bits(curandGenerator_t host, double* values, std::size_t count, double mean,
                                 double deviation) {
   std::vector<unsigned> bits(count);
@@ -49,7 +48,7 @@ curandStatus_t normal_from_bits(curandGenerator_t host, double* values, std::siz
       const double middle = (low + high) / 2;
       (std::erfc(middle / std::numbers::sqrt2) / 2 > fraction ? low : high) = middle;
     }
-    return mean + deviation * (word < ~word ? low : -low);
+    return mean + deviation * (word < ~word ? -low : low);
   });
   return status;
 }
