@@ -3,9 +3,12 @@
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include <numeric>
+
 #include "ptx-to-llvm/launch_bounds.h"
 #include "ptx-to-llvm/unit.h"
 #include "support/format.h"
+#include "support/gpu_clock.h"
 
 namespace cuvee::translate {
 namespace {
@@ -20,10 +23,10 @@ constexpr unsigned kGridSyncWorkspace = 88;
 constexpr unsigned kPacketPrivateSegmentSize = 24;
 constexpr unsigned kPacketGroupSegmentSize = 28;
 
-// RDNA's cycle counter wraps after 20 bits, which breaks loops that wait for a number of cycles. The 100 MHz clock is
+// RDNA's cycle counter wraps after 20 bits, which breaks loops that wait for a number of cycles. The constant clock is
 // wide enough, and is scaled to a nominal 2 GHz.
-constexpr unsigned kCyclesPerTick = 20;
-constexpr unsigned kNanosecondsPerTick = 10;
+constexpr unsigned kCycleMhz = 2000;
+constexpr unsigned kNanosecondMhz = 1000;
 
 // Cooperative groups keep their state for tiles of several warps at %reserved_smem_offset_1.
 constexpr unsigned kReservedSharedSize = 512;
@@ -104,8 +107,11 @@ unsigned processor_ids(const GpuTarget& target) {
   return count;
 }
 
-Value* ticks_times(Builder& b, unsigned factor) {
-  return b.CreateMul(call(b, Intrinsic::readsteadycounter), b.getInt64(factor));
+Value* clock_at(Lowering& op, unsigned mhz) {
+  Builder& b = op.builder();
+  const unsigned own = steady_clock_mhz(op.target()), common = std::gcd(mhz, own);
+  Value* scaled = b.CreateMul(call(b, Intrinsic::readsteadycounter), b.getInt64(mhz / common));
+  return own == common ? scaled : b.CreateUDiv(scaled, b.getInt64(own / common));
 }
 
 // `bits` shifted up by the lane's number.
@@ -169,11 +175,11 @@ Value* read_special_register(Lowering& op, const ptx::Operand& operand) {
     case gridid: return call(b, Intrinsic::amdgcn_dispatch_id);
 
     case clock:
-    case clock64: return ticks_times(b, kCyclesPerTick);
-    case clock_hi: return b.CreateLShr(ticks_times(b, kCyclesPerTick), 32);
+    case clock64: return clock_at(op, kCycleMhz);
+    case clock_hi: return b.CreateLShr(clock_at(op, kCycleMhz), 32);
     case globaltimer:
-    case globaltimer_lo: return ticks_times(b, kNanosecondsPerTick);
-    case globaltimer_hi: return b.CreateLShr(ticks_times(b, kNanosecondsPerTick), 32);
+    case globaltimer_lo: return clock_at(op, kNanosecondMhz);
+    case globaltimer_hi: return b.CreateLShr(clock_at(op, kNanosecondMhz), 32);
 
     // 1 and 2 are the high and low half of a cooperative launch's workspace. No launch sets the others.
     case envreg:

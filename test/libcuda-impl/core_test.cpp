@@ -84,6 +84,7 @@ TEST_CASE("occupancy is bound by waves, registers, LDS, barriers and scratch") {
   CHECK(blocks("gfx1030", 65, 128, 0) == 12);
   CHECK(blocks("gfx1100", 8, 33, 40 << 10) == 3);
   CHECK(blocks("gfx1100", 8, 1, 0) == 32);
+  CHECK(blocks("gfx950", 8, 1, 16 << 10) == 7);
 
   // ROCr has 4 GiB of addresses for scratch, which is 1,024 waves at 128 KiB a lane.
   const KernelLayout spilling{.private_segment_size = 64 << 10, .vgprs = 8, .wave_size = 32};

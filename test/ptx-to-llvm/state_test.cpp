@@ -4,6 +4,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 
 #include <bit>
+#include <chrono>
 #include <cstdint>
 #include <span>
 
@@ -98,6 +99,21 @@ TEST_CASE("a processor's number is below their count, and the clocks advance") {
   // More than a 20-bit counter can hold, and no GPU runs faster than 6 GHz.
   CHECK(elapsed[0] >= 3000000);
   CHECK(elapsed[1] >= 500000);
+}
+
+// The simulator's clocks follow the host's, each at the rate of its GPU.
+TEST_CASE("the global timer counts nanoseconds, whatever the rate of the GPU's clock") {
+  const auto gpu = GENERATE(from_range(kGpus));
+  const auto now = [] { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); };
+  constexpr std::int64_t kLongestTick = 40;
+  std::vector<std::int64_t> time(1);
+  const std::int64_t before = now();
+  Program(gpu, module_text(R"(.entry k(.param .u64 out) {
+    .reg .b64 %at, %time; mov.u64 %time, %globaltimer; ld.param.u64 %at, [out]; st.global.u64 [%at], %time;
+  })"))
+      .run("k", {}, {time});
+  CHECK(before - kLongestTick <= time[0]);
+  CHECK(time[0] <= now());
 }
 
 TEST_CASE("a variable without an initialiser is zero, and the rest of one with a short initialiser too") {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/gpu_target.h"
+#include "support/gpu_clock.h"
 
 namespace cuvee::sim::isa {
 
@@ -8,6 +8,7 @@ namespace cuvee::sim::isa {
 struct Generation {
   explicit Generation(const GpuTarget& target)
       : major(target.major),
+        clock_mhz(steady_clock_mhz(target)),
         has_several_dies(target.matrix_unit == MatrixUnit::cdna3_mfma),
         has_agprs(target.family == GpuFamily::cdna),
         unified_vgprs(has_agprs && target.matrix_unit != MatrixUnit::cdna1_mfma),
@@ -20,6 +21,7 @@ struct Generation {
   bool is_rdna4() const { return major == 12; }
 
   std::uint32_t major;
+  std::uint32_t clock_mhz;  // of s_memrealtime
   bool has_several_dies;
   bool has_agprs;            // accumulation registers
   bool unified_vgprs;        // those follow the others in one file, and are allocated with them

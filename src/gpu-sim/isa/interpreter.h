@@ -26,7 +26,8 @@ namespace cuvee::sim {
 inline constexpr std::uint64_t kLdsAperture = std::uint64_t{1} << 48;
 inline constexpr std::uint64_t kScratchAperture = std::uint64_t{2} << 48;
 
-// The rate of the clock that s_memrealtime reads. It is std::chrono::steady_clock in these units.
+// The rate of the clock behind timestamps, which s_memrealtime reads too on RDNA.
+// It is std::chrono::steady_clock in these units.
 inline constexpr std::uint64_t kRealtimeClockHz = 100'000'000;
 
 // A good argument for Workgroup::run: about a millisecond.

@@ -120,7 +120,7 @@ void wait_idle(Wave& wave, const Instruction&) {
 
 // The shader clock runs at 1 GHz of host time, so that a kernel which spins on it ends when its author expects.
 u64 shader_clock() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
-u64 realtime_clock() { return shader_clock() / (1'000'000'000 / kRealtimeClockHz); }
+u64 realtime_clock(const Wave& wave) { return shader_clock() * wave.group.launch.generation.clock_mhz / 1000; }
 
 void return_scalar(Wave& wave, const Operand& dest, u64 value) {
   wave.set_scalar(dest.index, static_cast<u32>(value));
@@ -128,9 +128,12 @@ void return_scalar(Wave& wave, const Operand& dest, u64 value) {
   wave.scoreboard.issue_scalar(RegisterRange::of(dest));
 }
 
-template <u64 (*kClock)()>
-void read_clock(Wave& wave, const Instruction& instruction) {
-  return_scalar(wave, instruction.dest, kClock());
+void read_shader_clock(Wave& wave, const Instruction& instruction) {
+  return_scalar(wave, instruction.dest, shader_clock());
+}
+
+void read_realtime_clock(Wave& wave, const Instruction& instruction) {
+  return_scalar(wave, instruction.dest, realtime_clock(wave));
 }
 
 [[noreturn]] void refuse_message(u32 id) {
@@ -147,7 +150,7 @@ void send_message_with_reply(Wave& wave, const Instruction& instruction) {
   constexpr u32 kGetRealtime = 0x83;
   const u32 id = immediate(instruction) & 0xff;
   if (id != kGetRealtime) refuse_message(id);
-  return_scalar(wave, instruction.dest, realtime_clock());
+  return_scalar(wave, instruction.dest, realtime_clock(wave));
 }
 
 enum HardwareRegister : u32 {
@@ -272,8 +275,8 @@ void add_control_opcodes(OpcodeTable& table) {
   table.add("s_code_end v_illegal", control(illegal, kOther, kEndsBlock));
   table.add("s_sendmsg", control(send_message, kOther));
   table.add("s_sendmsg_rtn_b32 s_sendmsg_rtn_b64", control(send_message_with_reply, kOther, 0, {Type::b32}));
-  table.add("s_memtime", control(read_clock<shader_clock>, InstructionClass::smem, 0, {Type::u64}));
-  table.add("s_memrealtime", control(read_clock<realtime_clock>, InstructionClass::smem, 0, {Type::u64}));
+  table.add("s_memtime", control(read_shader_clock, InstructionClass::smem, 0, {Type::u64}));
+  table.add("s_memrealtime", control(read_realtime_clock, InstructionClass::smem, 0, {Type::u64}));
   table.add("s_getreg_b32", control(get_register, kSalu, 0, {Type::b32}));
   table.add("s_setreg_b32 s_setreg_imm32_b32", control(set_register, kSalu, 0, {Type::none, {Type::b32}}));
   table.add("s_round_mode", control(set_mode_nibble<0>, kSalu));

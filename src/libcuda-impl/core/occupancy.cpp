@@ -8,8 +8,8 @@
 namespace cuvee::driver {
 namespace {
 
-// LDS is handed out in units of this size.
-constexpr std::uint32_t kLdsGranule = 1024;
+// LDS is handed out in units of this size, which is larger where there is more of it.
+std::uint32_t lds_granule(const GpuTarget& target) { return target.lds_bytes > (64 << 10) ? 1280 : 1024; }
 
 // A kernel with this much PTX takes many seconds to compile, and nearly always all the registers that it may have.
 constexpr std::uint32_t kHugePtxSize = 1 << 20;
@@ -48,7 +48,7 @@ std::uint32_t resident_blocks(const GpuTarget& target, const Multiprocessor& mul
   const std::uint32_t waves_per_simd = target.waves_per_simd(kernel.wave_size, kernel.vgprs, kernel.sgprs);
   const std::uint32_t waves_per_block = waves_in_block(kernel, block_threads);
   std::uint32_t blocks = std::min(multiprocessor.max_blocks, waves_per_simd * multiprocessor.simds / waves_per_block);
-  if (const std::size_t lds = align_up(kernel.group_segment_size + dynamic_shared, kLdsGranule); lds != 0) {
+  if (const std::size_t lds = align_up(kernel.group_segment_size + dynamic_shared, lds_granule(target)); lds != 0) {
     blocks = std::min<std::size_t>(blocks, multiprocessor.lds_size / lds);
   }
   if (const std::uint64_t scratch = kernel.private_segment_size + stack; scratch != 0) {
@@ -89,9 +89,9 @@ BlockChoice best_block_size(Function& function, std::uint32_t limit,
 
 std::size_t available_dynamic_shared(Function& function, std::uint32_t blocks, std::uint32_t block_threads) {
   require(resident_blocks(function, block_threads, 0) >= blocks);
-  const std::uint32_t share = function.module().context().device().multiprocessor().lds_size / blocks;
-  return std::min(share / kLdsGranule * kLdsGranule - function.layout().group_segment_size,
-                  function.max_dynamic_shared());
+  const Device& device = function.module().context().device();
+  const std::uint32_t share = device.multiprocessor().lds_size / blocks, granule = lds_granule(*device.gpu().target);
+  return std::min(share / granule * granule - function.layout().group_segment_size, function.max_dynamic_shared());
 }
 
 }  // namespace cuvee::driver
