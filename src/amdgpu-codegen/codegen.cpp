@@ -122,6 +122,7 @@ void CodeGenerator::optimize(llvm::Module& module) {
     split_wide_rotates(function, *uniformity);
     align_shared_accesses(function);
     shorten_table_lookups(function);
+    share_reciprocals(function);
     index_local_arrays(function);
     pad_traps(function);
     select_saturating_conversions(function);

@@ -36,6 +36,7 @@ amdgpu_codegen_lib = static_library(
   'pipeline.cpp',
   'repair_copies.cpp',
   'select_saturating_conversions.cpp',
+  'share_reciprocals.cpp',
   'share_warp_numbers.cpp',
   'shorten_table_lookups.cpp',
   'sink_invariants.cpp',

@@ -198,6 +198,30 @@ void check_table_lookups() {
   CHECK(out.read() == expected);
 }
 
+// nvcc gives each 64-bit division a branch for numbers of 32 bits.
+__global__ void divide_thrice(const std::uint64_t* numbers, std::uint64_t* out) {
+  const std::uint64_t divisor = numbers[blockIdx.x], number = numbers[threadIdx.x];
+  out += 3 * (blockIdx.x * kThreads + threadIdx.x);
+  out[0] = number / divisor;
+  out[1] = (number - 1) % divisor;
+  out[2] = (number ^ 0xffffffff) / divisor;
+}
+
+void check_divisions() {
+  std::vector<std::uint64_t> numbers = {1,          2,          3,           7,          0xffffff,
+                                        0x1000001,  0x7fffffff, 0x80000000,  0x80000001, 0xfffffffe,
+                                        0xffffffff, kFourGiB,   kFourGiB + 1};
+  while (numbers.size() < kThreads) numbers.push_back(1 + std::exp2(33 * drand48()));
+  const check::DeviceArray<std::uint64_t> on_gpu(numbers), out(3 * kThreads * kThreads);
+  divide_thrice<<<kThreads, kThreads>>>(on_gpu, out);
+  std::vector<std::uint64_t> expected;
+  for (const std::uint64_t divisor : numbers) {
+    for (const std::uint64_t n : numbers)
+      expected.insert(expected.end(), {n / divisor, (n - 1) % divisor, (n ^ 0xffffffff) / divisor});
+  }
+  CHECK(out.read() == expected);
+}
+
 template <int bits>
 __host__ __device__ std::uint64_t mix(std::uint64_t x, std::uint64_t y) {
   x ^= (x << bits | x >> (64 - bits)) & ~(y << bits | x >> (64 - bits));
@@ -228,6 +252,7 @@ int main() {
   check_shared_walk<1>();
   check_struct_copies();
   check_table_lookups();
+  check_divisions();
   check_rotates();
   return check::summary();
 }

@@ -106,6 +106,14 @@ TEST_CASE("on a GPU of several dies, st.cg goes past the die's own cache") {
   CHECK_THAT(assembly(kernel, "gfx942"), ContainsSubstring(" sc1"));
 }
 
+TEST_CASE("divisions by one number in two branches share its reciprocal") {
+  const std::string code = code_of(kOwnAddress + R"(ld.global.v2.u32 {%r0, %r1}, [%d0];
+      setp.eq.u32 %p, %r0, 0; @%p bra second; div.u32 %r0, %r0, %n; st.global.u32 [%d0], %r0;
+      second: setp.eq.u32 %p, %r1, 0; @%p bra done; rem.u32 %r1, %r1, %n; st.global.u32 [%d0+8], %r1; done:)");
+  CHECK_THAT(code, ContainsSubstring("v_rcp"));
+  CHECK(code.find("v_rcp") == code.rfind("v_rcp"));
+}
+
 TEST_CASE("a product of two f16 in f32 needs no conversions") {
   CHECK_THAT(code_of(kOwnAddress + R"(ld.global.v2.b16 {%h0, %h1}, [%d0]; cvt.f32.f16 %r0, %h0; cvt.f32.f16 %r1, %h1;
                                       mul.f32 %r0, %r0, %r1; st.global.b32 [%d0], %r0;)"),
