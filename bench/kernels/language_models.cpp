@@ -31,7 +31,8 @@ BENCHMARK(matvec_q4_q8) {
                       return sum_over(blocks * 32, [&](int i) {
                         const Block4& weights = matrix[row * blocks + i / 32];
                         const int quant = (weights.quants[i % 16] >> (i % 32 / 16 * 4) & 15) - 8;
-                        return 1.0 * weights.scale * quant * x[i / 32].scale * x[i / 32].quants[i % 32];
+                        const Block8& activations = x[i / 32];
+                        return 1.0 * weights.scale * quant * activations.scale * activations.quants[i % 32];
                       });
                     }),
            1e-5);

@@ -132,6 +132,29 @@ Value* rounded_little_fma(Builder& builder, Rounding rounding, Value* a, Value* 
   return builder.CreateBitCast(builder.CreateAdd(bits, change), nearest->getType());
 }
 
+// roundf() adds such a half.
+bool has_sign_of(Value* value, Value* other) {
+  using namespace llvm::PatternMatch;
+  const auto uncast = [](Value* bits) {
+    while (const auto* cast = llvm::dyn_cast<llvm::BitCastInst>(bits)) bits = cast->getOperand(0);
+    return bits;
+  };
+  Value* sign = nullptr;
+  return match(uncast(value), m_CopySign(m_Value(), m_Value(sign))) && uncast(sign) == uncast(other) &&
+         sign->getType() == other->getType();
+}
+
+// Then only magnitudes count.
+Value* cut_sum_of_one_sign(Builder& builder, Value* a, Value* b, Value* nearest) {
+  const auto overshoots = [&](Value* term, Value* other) {
+    return builder.CreateFCmpOLT(absolute(builder, term), absolute(builder, builder.CreateFSub(nearest, other)));
+  };
+  Value* by_a = overshoots(a, b);
+  Value* bits = to_bits(builder, nearest);
+  Value* change = builder.CreateSExt(builder.CreateOr(by_a, overshoots(b, a)), bits->getType());
+  return builder.CreateBitCast(builder.CreateAdd(bits, change), nearest->getType());
+}
+
 // Cuts a magnitude to the bits that `type` can hold, so that the conversion is exact.
 Value* cut_integer_to_float(Builder& builder, Rounding rounding, Value* value, bool is_signed, llvm::Type* type) {
   Value* magnitude = is_signed ? magnitude_of(builder, value) : value;
@@ -175,6 +198,7 @@ Value* rounded_sum(Builder& builder, Rounding rounding, Value* a, Value* b) {
   }
   Value* nearest = builder.CreateFAdd(a, b);
   if (rounding == Rounding::nearest) return nearest;
+  if (rounding == Rounding::zero && has_sign_of(b, a)) return cut_sum_of_one_sign(builder, a, b, nearest);
   // Taking away the larger term is exact. Taking away the other may hide the error, but cannot reverse it.
   const Side by_a = compare(builder, a, builder.CreateFSub(nearest, b));
   const Side by_b = compare(builder, b, builder.CreateFSub(nearest, a));

@@ -301,8 +301,12 @@ TEST_CASE("zeros and NaNs survive the folding of floating-point instructions", "
   });
 }
 
-TEST_CASE("the fma with which expf finds its exponent rounds in its direction", "[written]") {
+TEST_CASE("the half that roundf adds, and the fma of expf, round in their direction", "[written]") {
   check_written({
+      "copysign.f32 a 0x3f000000; add.rz.f32 a t0",
+      "copysign.f32 a 0x3f000000; add.rz.ftz.f32 a t0",
+      "copysign.f32 a b; add.rz.f32 a t0",
+      "copysign.f64 a b; add.rz.f64 a t0",
       "cvt.sat.f32.f32 a; fma.rm.f32 t0 0x437c0000 0x4b400001",
       "cvt.ftz.sat.f32.f32 a; fma.rm.ftz.f32 t0 0x437c0000 0x4b400001",
       "cvt.sat.f32.f32 a; fma.rp.f32 t0 0x3effffff 0x3f7fffff",
