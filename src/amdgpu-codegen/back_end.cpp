@@ -104,6 +104,7 @@ struct Passes : llvm::legacy::PassManager {
     PassManager::add(pass);
     if (name == "amdgpu-annotate-uniform") PassManager::add(create_forbid_stale_loads());
     if (name == "machine-sink") PassManager::add(create_unmark_fences());
+    if (name == "amdgpu-late-codegenprepare") PassManager::add(create_align_scalar_addresses());
     if (name == "load-store-vectorizer") PassManager::add(create_unbound_vectorizer());
     // In place of the GVN that would tidy up after loop strength reduction, as at -O2.
     if (name == "expand-reductions") PassManager::add(llvm::createEarlyCSEPass());

@@ -21,6 +21,8 @@ llvm::Pass* create_bound_scheduling_regions(unsigned size);
 llvm::Pass* create_bound_vectorizer();
 llvm::Pass* create_unbound_vectorizer();
 llvm::Pass* create_keep_spill_lanes();
+llvm::Pass* create_align_scalar_addresses();
+
 llvm::Pass* create_mark_fences();
 llvm::Pass* create_unmark_fences();
 

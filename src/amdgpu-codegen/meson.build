@@ -13,6 +13,7 @@ amdgpu_codegen_lib = static_library(
   'amdgpu_codegen',
   'advance_addresses.cpp',
   'align_shared_accesses.cpp',
+  'align_scalar_addresses.cpp',
   'assembler.cpp',
   'avoid_wrong_folds.cpp',
   'back_end.cpp',

@@ -344,6 +344,18 @@ TEST_CASE_METHOD(Fixture, "a load stays before a barrier, though only a later bl
   CHECK(assembly.find("ds_load_b32") < assembly.find("s_barrier"));
 }
 
+TEST_CASE_METHOD(Fixture, "a scalar load takes no offset that may be unaligned, since it would drop the low bits") {
+  const std::string assembly = generator.emit_assembly(*optimized(R"(
+    define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(4) %base, i32 %bytes) {
+      %offset = zext i32 %bytes to i64
+      %slot = getelementptr i8, ptr addrspace(4) %base, i64 %offset
+      %value = load i32, ptr addrspace(4) %slot, align 4
+      store i32 %value, ptr addrspace(1) %out
+      ret void
+    })"));
+  CHECK_THAT(assembly, ContainsSubstring("s_addc_u32") && !ContainsSubstring("global_load"));
+}
+
 TEST_CASE("a damaged code object is refused or read, and never crashes the reader") {
   const std::string original = native("native.co");
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
