@@ -46,6 +46,8 @@ print({getattr(driver, name)() for name in sys.argv[2:] * 2})
 @functools.cache
 def run_group(group, **variables):
     gpus = "gfx1100,gfx1030" if group == "two-gpus" else "gfx1100"
+    if group == "soak":
+        variables |= {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
     return run([PROGRAM, group], cache=CACHE.name, **{"LD_LIBRARY_PATH": BUILD, "CUVEE_SIM": gpus} | variables)
 
 

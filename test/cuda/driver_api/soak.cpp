@@ -1,5 +1,5 @@
 // A long run leaves the process as large as it was. `./dev soak` runs these at full length, and `./dev test` at a
-// tenth.
+// tenth. Both turn off the C library's caches of freed blocks, which count as used and fill slowly.
 
 #include <malloc.h>
 
@@ -54,7 +54,7 @@ void soak(const char* what, int full_length, const std::function<void(int)>& rou
   std::printf("%d %s: each quarter adds at least %ld bytes of heap, %ld pages, %ld mappings, %ld threads, %ld files\n",
               4 * quarter, what, growth.heap_bytes, growth.mapped_pages, growth.mappings, growth.threads, growth.files);
   // The smallest block of the heap has 32 bytes, and ROCr keeps 8 for each code object.
-  CHECK(growth.heap_bytes < std::min(24 * quarter, 48 << 10));
+  CHECK(growth.heap_bytes < std::min(16 * quarter, 16 << 10));
   CHECK(growth.mapped_pages <= 0 && growth.mappings <= 0 && growth.threads <= 0 && growth.files <= 0);
 }
 
