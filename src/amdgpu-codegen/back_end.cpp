@@ -99,6 +99,7 @@ struct Passes : llvm::legacy::PassManager {
     if (name == "machine-scheduler") PassManager::add(create_bound_scheduling_regions(800));
     if (name == "postmisched") PassManager::add(create_bound_scheduling_regions(300));
     if (name == "amdgpu-late-codegenprepare") PassManager::add(create_sink_offsets());
+    if (name == "amdgpu-annotate-uniform") PassManager::add(create_cut_mask_searches());
     if (name == "load-store-vectorizer") PassManager::add(create_bound_vectorizer());
     if (name == "machine-sink") PassManager::add(create_mark_fences());
     PassManager::add(pass);

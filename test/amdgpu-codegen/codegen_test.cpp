@@ -7,7 +7,9 @@
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/SourceMgr.h>
+#include <llvm/Target/TargetMachine.h>
 
+#include <cmath>
 #include <random>
 
 #include "amdgpu-codegen/code_object.h"
@@ -354,6 +356,27 @@ TEST_CASE_METHOD(Fixture, "a scalar load takes no offset that may be unaligned, 
       ret void
     })"));
   CHECK_THAT(assembly, ContainsSubstring("s_addc_u32") && !ContainsSubstring("global_load"));
+}
+
+TEST_CASE_METHOD(Fixture, "the casts that a function of many phis gets cost no instruction") {
+  const auto vector_instructions_per_step = [&](int steps) {
+    std::string text = R"(define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %n) {
+      entry: %v0 = call i32 @llvm.amdgcn.workitem.id.x() br label %b0
+    )";
+    for (int step = 0; step < steps; ++step) {
+      text += cuvee::format(R"(b{0}: %c{0} = icmp eq i32 %n, {0} br i1 %c{0}, label %t{0}, label %j{0}
+        t{0}: %w{0} = xor i32 %v{0}, 5 store volatile i32 %w{0}, ptr addrspace(1) %out br label %j{0}
+        j{0}: %v{1} = phi i32 [%v{0}, %b{0}], [%w{0}, %t{0}] br label %b{1}
+      )",
+                            step, step + 1);
+    }
+    text += cuvee::format("b{0}: store i32 %v{0}, ptr addrspace(1) %out ret void }}", steps);
+    const auto module = parse(text);
+    module->setTargetTriple(generator.machine().getTargetTriple());
+    module->setDataLayout(generator.machine().createDataLayout());
+    return std::lround(llvm::StringRef(generator.emit_assembly(*module)).count("\tv_") * 1.0 / steps);
+  };
+  CHECK(vector_instructions_per_step(2100) == vector_instructions_per_step(1900));
 }
 
 TEST_CASE("a damaged code object is refused or read, and never crashes the reader") {
