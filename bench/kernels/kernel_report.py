@@ -92,7 +92,7 @@ def plot(results: list[Comparison], path: Path) -> None:
     axes.set_yticks(range(len(kernels)), kernels)
     axes.set_ylim(len(kernels) - 0.5, -0.5)
     axes.set_xlabel(f"{measure_of(results)}, cuvee / HIP (lower is better)")
-    figure.legend(loc="outside upper center", ncols=len(groups), frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(path)
 
 
