@@ -275,6 +275,21 @@ TEST_CASE("only a sum of byte products becomes a dot product", "[written]") {
   check_written({kNoSum, "dp4a.u32.u32 a b c", "dp4a.s32.s32 a b c"});
 }
 
+TEST_CASE("a choice between a number and a zero keeps the sign of the zero that it chooses", "[written]") {
+  std::vector<Sequence> sequences;
+  for (const auto& [type, minus_zero] : {std::pair{"f32", "0x80000000"}, {"f64", "0x8000000000000000"}}) {
+    for (const char* zero : {"0", minus_zero}) {
+      for (const char* order : {"lt", "gt", "ltu", "gtu", "le", "ge", "leu", "geu"}) {
+        const std::string comparison = cuvee::format("setp.{0}.{1} a {2}; selp.{1}", order, type, zero);
+        sequences.push_back(parse_sequence(cuvee::format("{} a {} t0", comparison, zero)));
+        sequences.push_back(parse_sequence(cuvee::format("{} {} a t0", comparison, zero)));
+      }
+    }
+  }
+  check(sequences);
+  check(sequences, Threads::uniform);
+}
+
 TEST_CASE("zeros and NaNs survive the folding of floating-point instructions", "[written]") {
   check_written({
       "sub.rn.f32 0 a; mul.rn.f32 t0 b",
