@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "support/error.h"
+#include "support/nearest.h"
 
 namespace cuvee {
 namespace {
@@ -130,9 +132,18 @@ const GpuTarget* find_gpu_target(std::string_view name) {
 
 const GpuTarget& gpu_target(std::string_view name) {
   if (const GpuTarget* target = find_gpu_target(name)) return *target;
+  if (const GpuTarget* chip = find_gpu_target(name.substr(0, name.find(':')))) {
+    const std::string modes = std::string(chip->sramecc != GpuMode::absent ? ":sramecc+" : "") +
+                              (chip->xnack != GpuMode::absent ? ":xnack-" : "");
+    fail(ErrorKind::invalid_argument, "'{}' has modes that {} does not take. Write it like {}{}.", name, chip->name,
+         chip->name, modes);
+  }
   std::string known;
-  for (const GpuTarget& target : kTargets) known.append(known.empty() ? "" : ", ").append(target.name);
-  fail(ErrorKind::invalid_argument, "'{}' is not a GPU that cuvee knows. It knows {}.", name, known);
+  std::vector<std::string> names;
+  for (const GpuTarget& target : kTargets)
+    known.append(known.empty() ? "" : ", ").append(names.emplace_back(target.name));
+  fail(ErrorKind::invalid_argument, "'{}' is not a GPU that cuvee knows.{} It knows {}.", name,
+       did_you_mean(name, names, "gfx"), known);
 }
 
 }  // namespace cuvee

@@ -14,6 +14,7 @@ support_lib = static_library(
   'hash.cpp',
   'installation.cpp',
   'log.cpp',
+  'nearest.cpp',
   'process.cpp',
   'settings.cpp',
   'text.cpp',
