@@ -42,15 +42,23 @@ if mimalloc_dep.found()
   worker_sources += files('cuvee-worker/allocator.cpp')
 endif
 
-# CLI11 takes long to optimise, and runs once.
+# The files that include CLI11, which takes long to optimise, and runs once.
 command_line_lib = static_library(
   'command_line',
+  'cuvee/cli11.cpp',
+  'cuvee/command_line.cpp',
   'cuvee/main.cpp',
-  cpp_args: '-DCUVEE_VERSION="@0@"'.format(meson.project_version()),
+  'cuvee/options.cpp',
+  cpp_pch: 'cuvee/pch/cli11.h',
+  cpp_args: ['-DCLI11_COMPILE', '-DCUVEE_VERSION="@0@"'.format(meson.project_version())],
   include_directories: tools_include,
-  dependencies: [jit_dep, dependency('CLI11', include_type: 'system')],
+  dependencies: [jit_dep, dependency('CLI11', version: '>=2.6', include_type: 'system')],
   override_options: ['optimization=0'],
 )
-command_sources = files('cuvee/cache.cpp', 'cuvee/compile.cpp', 'cuvee/run.cpp')
+command_sources = files(
+  'cuvee/cache.cpp',
+  'cuvee/compile.cpp',
+  'cuvee/run.cpp',
+)
 
 corpus_sources = files('corpus/main.cpp')

@@ -46,7 +46,7 @@ class Usage(CommandTest):
 
     def test_a_mistake_gets_one_line_that_names_it(self):
         compile_ = ["compile", SAMPLES / "sample.ptx", "-o", "out"]
-        self.assert_refused([], "run, compile", 2)
+        self.assert_refused([], "run, .*compile", 2)
         self.assert_refused(["complie"], "'complie'.*compile", 2)
         self.assert_refused(["cache", "purge"], "'purge'.*clear", 2)
         self.assert_refused(["run"], "PROGRAM", 2)
@@ -57,6 +57,23 @@ class Usage(CommandTest):
         self.assert_refused([*compile_, "--arch", "gfx1100", "--emit", "obj"], "obj.*hsaco", 2)
         for block in ("0", "64,32", "1,2,3,4", "wide"):
             self.assert_refused([*compile_, "--arch", "gfx1100", "--block", block], "--block.*1024", 2)
+
+    def test_a_mistyped_word_gets_the_nearest_choice(self):
+        compile_ = ["compile", SAMPLES / "sample.ptx", "-o", "out"]
+        for meant, arguments in (
+            ("compile", ["complie"]),
+            ("clear", ["cache", "claer"]),
+            ("--version", ["--verison"]),
+            ("--sim", ["run", "--simulate", "true"]),
+            ("--arch", [*compile_, "--ach", "gfx1100"]),
+            ("--arch", [*compile_, "-arch=gfx1100"]),
+            ("gfx1100", [*compile_, "--arch", "gfx1l00"]),
+            ("gfx90a", [*compile_, "--arch", "90A"]),
+            ("hsaco", [*compile_, "--arch", "gfx1100", "--emit", "hsco"]),
+        ):
+            self.assert_refused(arguments, rf"Did you mean {meant}\?", 2)
+        self.assert_refused([*compile_, "--arch", "gfx90a:xnack"], r"like gfx90a:sramecc\+:xnack-", 2)
+        self.assertNotIn("Did you mean", self.cuvee("cache", "purge", status=2).stderr)
 
 
 class Run(CommandTest):
