@@ -19,12 +19,8 @@ spdlog::logger* make_logger() {
   if (setting == nullptr || *setting == '\0') return logger;
   const std::string name = setting;
   const auto level = spdlog::level::from_str(name);
-  if (level == spdlog::level::off && name != "off") {
-    logger->warn("CUVEE_LOG={} is not a level. Use trace, debug, info, warn, error or off.",
-                 without_control_codes(name));
-  } else {
-    logger->set_level(level);
-  }
+  // spdlog takes any other word for "off".
+  if (level != spdlog::level::off || name == "off") logger->set_level(level);
   return logger;
 }
 

@@ -18,6 +18,7 @@ support_lib = static_library(
   'process.cpp',
   'settings.cpp',
   'text.cpp',
+  'variables.cpp',
   'variant_name.cpp',
   cpp_args: ['-DFMT_HEADER_ONLY', f'-DCUVEE_PRIVATE_DIR_FROM_BIN="@private_dir_from_bin@"'],
   include_directories: src_include,

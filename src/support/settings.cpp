@@ -4,7 +4,8 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "support/log.h"
+#include "support/format.h"
+#include "support/nearest.h"
 
 namespace cuvee {
 namespace {
@@ -71,6 +72,13 @@ std::optional<LanePolicy> parse_lane_policy(std::string_view text) {
   return {};
 }
 
+// With spdlog's other names for them.
+std::optional<std::string_view> parse_log_level(std::string_view text) {
+  constexpr std::string_view kLevels[] = {"trace", "debug", "info",     "warn", "warning",
+                                          "error", "err",   "critical", "off"};
+  return std::ranges::count(kLevels, text) != 0 ? std::optional(text) : std::nullopt;
+}
+
 std::optional<unsigned> parse_count(std::string_view text) {
   unsigned number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -78,21 +86,28 @@ std::optional<unsigned> parse_count(std::string_view text) {
   return number;
 }
 
-template <class Setting, class T>
-void read(const char* name, Setting& value, std::optional<T> (*parse)(std::string_view), std::string_view advice) {
-  const std::string_view text = variable(name);
-  if (text.empty()) return;
-  if (const std::optional<T> parsed = parse(text)) {
-    const T& valid = *parsed;
-    value = valid;
-  } else {
-    log::warn("ignoring {}={}. {}", name, text, advice);
+struct Reader {
+  std::vector<std::string>* mistakes;
+
+  // `words` are all that it takes, if there are few.
+  template <class Setting, class T>
+  void operator()(const char* name, Setting& value, std::optional<T> (*parse)(std::string_view),
+                  std::string_view advice, const std::vector<std::string>& words = {}) const {
+    const std::string_view text = variable(name);
+    if (text.empty()) return;
+    if (const std::optional<T> parsed = parse(text)) {
+      const T& valid = *parsed;
+      value = valid;
+    } else if (mistakes != nullptr) {
+      mistakes->push_back(cuvee::format("ignoring {}={}.{} {}", name, text, did_you_mean(text, words), advice));
+    }
   }
-}
+};
 
 }  // namespace
 
-Settings Settings::from_environment() {
+Settings Settings::from_environment(std::vector<std::string>* mistakes) {
+  const Reader read{mistakes};
   Settings result;
   result.simulated_gpus = split_list(variable("CUVEE_SIM"));
   result.sim_bus = split_list(variable("CUVEE_SIM_BUS"));
@@ -101,7 +116,11 @@ Settings Settings::from_environment() {
   read("CUVEE_CACHE_SIZE", result.cache_size, parse_size, "Give a size such as 500M or 8G.");
   result.dump_dir = path_variable("CUVEE_DUMP_DIR");
   read("CUVEE_CC", result.compute_capability, parse_compute_capability, "Give a compute capability such as 8.6.");
-  read("CUVEE_LANES", result.lanes, parse_lane_policy, "Give checked, independent or unchecked.");
+  read("CUVEE_LANES", result.lanes, parse_lane_policy, "Give checked, independent or unchecked.",
+       {"checked", "independent", "unchecked"});
+  std::string_view read_by_the_log;
+  read("CUVEE_LOG", read_by_the_log, parse_log_level, "Give trace, debug, info, warn, error or off.",
+       {"trace", "debug", "info", "warn", "error", "off"});
   read("CUVEE_COMPILE_AHEAD", result.compile_ahead, parse_count, "Give a number of workers, or 0 for none.");
   read("CUVEE_WORKER_MEMORY", result.worker_memory, parse_size, "Give a size such as 500M or 8G.");
   read("CUVEE_WORKER_SECONDS", result.worker_seconds, parse_count, "Give a number of seconds.");

@@ -10,7 +10,8 @@
 
 namespace cuvee {
 
-// The environment variables that cuvee reads. A value that makes no sense gets a warning and the default.
+// The environment variables that cuvee reads. A value that makes no sense gets the default. One that is for
+// users also has a row in variables.cpp.
 struct Settings {
   std::vector<std::string> simulated_gpus;  // CUVEE_SIM
   std::vector<std::string> sim_bus;         // CUVEE_SIM_BUS
@@ -28,8 +29,9 @@ struct Settings {
   bool launch_blocking = false;                          // CUDA_LAUNCH_BLOCKING
   bool eager_loading = false;                            // CUDA_MODULE_LOADING
 
-  // Paths are made absolute, because the program may change its folder later.
-  static Settings from_environment();
+  // Paths are made absolute, because the program may change its folder later. `mistakes` gets a line for each value
+  // that is ignored.
+  static Settings from_environment(std::vector<std::string>* mistakes = nullptr);
 };
 
 // The environment as it was at the first call. Valid during process exit.

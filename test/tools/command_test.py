@@ -75,6 +75,21 @@ class Usage(CommandTest):
         self.assert_refused([*compile_, "--arch", "gfx90a:xnack"], r"like gfx90a:sramecc\+:xnack-", 2)
         self.assertNotIn("Did you mean", self.cuvee("cache", "purge", status=2).stderr)
 
+    def test_a_mistaken_variable_gets_one_line_from_a_command_and_from_a_program(self):
+        start = "import ctypes; assert ctypes.CDLL('libcuda.so.1').cuInit(0) == 0"
+        for name, value, pattern in (
+            ("CUVEE_CAHCE_SIZE", "1G", r"Did you mean CUVEE_CACHE_SIZE\?"),
+            ("CUVEE_DUMP", "here", r"Did you mean CUVEE_DUMP_DIR\?"),
+            ("cuvee_log", "info", r"Did you mean CUVEE_LOG\?"),
+            ("CUVEE_LOG", "degub", r"Did you mean debug\?"),
+            ("CUVEE_LANES", "independant", r"Did you mean independent\?"),
+            ("CUVEE_CC", "ampere", "such as 8.6"),
+        ):
+            for command in (["cache", "info"], ["run", "--sim", "gfx1100", sys.executable, "-c", start]):
+                stderr = self.cuvee(*command, **{name: value}).stderr
+                self.assertRegex(stderr, rf"\Acuvee: ignoring {name}[^\n]*{pattern}[^\n]*\n\Z")
+        self.assertEqual(self.cuvee("cache", "info", CUVEE_PREFIX="/opt", CUDA_LOG="1").stderr, "")
+
 
 class Run(CommandTest):
     def test_the_program_gets_its_arguments_untouched(self):

@@ -4,6 +4,7 @@
 
 #include "cuvee/command_line.h"
 #include "cuvee/commands.h"
+#include "support/variables.h"
 #include "support/variant_name.h"
 
 namespace cuvee::commands {
@@ -85,6 +86,7 @@ void add_compile(CLI::App& app, int& status) {
       if (options->emit != jit::Output::ir) throw CLI::RequiresError("--unoptimized", "--emit ll");
       options->emit = jit::Output::unoptimized_ir;
     }
+    warn_of_mistaken_variables();
     status = compile(*options);
   });
 }
@@ -92,6 +94,7 @@ void add_compile(CLI::App& app, int& status) {
 void add_cache(CLI::App& app, int& status) {
   CLI::App* command = app.add_subcommand("cache", "Look at or empty the cache of compiled kernels");
   command->require_subcommand(1);
+  command->preparse_callback([](std::size_t) { warn_of_mistaken_variables(); });
   command->add_subcommand("info", "Show its folder, size and limit")->callback([&status] { status = cache_info(); });
   command->add_subcommand("clear", "Remove all its entries")->callback([&status] { status = cache_clear(); });
 }

@@ -8,6 +8,7 @@
 
 #include "gpu-sim/isa/generation.h"
 #include "support/error.h"
+#include "support/nearest.h"
 
 namespace cuvee::sim {
 namespace {
@@ -204,7 +205,8 @@ Bus Bus::named(std::span<const std::string> words) {
     } else if (word == "no-atomics") {
       bus.atomics = false;
     } else {
-      fail(ErrorKind::invalid_argument, "CUVEE_SIM_BUS takes large-bar and no-atomics, not '{}'", word);
+      fail(ErrorKind::invalid_argument, "CUVEE_SIM_BUS takes large-bar and no-atomics, not '{}'.{}", word,
+           did_you_mean(word, std::vector<std::string>{"large-bar", "no-atomics"}));
     }
   }
   return bus;

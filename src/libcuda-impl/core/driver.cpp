@@ -16,6 +16,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
+#include "support/variables.h"
 
 namespace cuvee::driver {
 namespace {
@@ -85,6 +86,7 @@ std::vector<const hsa::Gpu*> in_cudas_order(const std::vector<hsa::Gpu>& gpus) {
 }
 
 CUresult start() {
+  warn_of_mistaken_variables();
   try {
     hsa::system();
   } catch (const Error& error) {
