@@ -15,6 +15,12 @@ namespace {
 
 constexpr std::size_t kManyPhis = 2000;
 
+// Fewer than those mostly form a chain, through loops that follow each other, and a few cuts in a row break it. Cutting
+// it everywhere would cost the register coalescer more than it saves.
+constexpr std::size_t kSomePhis = 300;
+constexpr std::size_t kStretch = 100;
+constexpr std::size_t kCutInStretch = 8;
+
 class CutMaskSearches : public llvm::FunctionPass {
  public:
   CutMaskSearches() : FunctionPass(id) {}
@@ -29,8 +35,9 @@ class CutMaskSearches : public llvm::FunctionPass {
         if (phi.getType()->isIntegerTy(32) || phi.getType()->isIntegerTy(64)) phis.push_back(&phi);
       }
     }
-    if (phis.size() < kManyPhis) return false;
-    for (llvm::PHINode* phi : phis) {
+    if (phis.size() < kSomePhis) return false;
+    for (const auto [index, phi] : llvm::enumerate(phis)) {
+      if (phis.size() < kManyPhis && index % kStretch >= kCutInStretch) continue;
       llvm::IRBuilder<> b(phi->getParent(), phi->getParent()->getFirstInsertionPt());
       llvm::Value* other = b.CreateBitCast(phi, phi->getType()->isIntegerTy(32) ? b.getFloatTy() : b.getDoubleTy());
       phi->replaceUsesWithIf(b.CreateBitCast(other, phi->getType()),

@@ -21,6 +21,8 @@ void set_llvm_options() {
   set("disable-promote-alloca-to-lds", "true");
   // PTX's producers have put a 32-bit division beside each 64-bit one already.
   set("amdgpu-bypass-slow-div", "false");
+  // They have moved stores out of loops too, and LLVM walks the rest of the function for each one that it moves.
+  set("disable-licm-promotion", "true");
 }
 
 }  // namespace cuvee::codegen

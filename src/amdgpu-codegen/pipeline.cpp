@@ -23,6 +23,8 @@ constexpr llvm::StringLiteral kPipeline =
     "infer-address-spaces,amdgpu-lower-kernel-attributes,amdgpu-promote-alloca-to-vector,sroa,"
     "speculative-execution,correlated-propagation,simplifycfg<switch-range-to-icmp>,"
     "aggressive-instcombine,tailcallelim,reassociate,constraint-elimination,"
+    // Keeping that analysis up to date would take a search of all later loops for each loop that gets a preheader.
+    "invalidate<scalar-evolution>,"
     "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),loop(indvars,loop-deletion),"
     "gvn,bdce,instcombine<no-verify-fixpoint>,adce,memcpyopt,dse,"
     "simplifycfg<switch-range-to-icmp;switch-to-arithmetic;hoist-common-insts;sink-common-insts>)),"
