@@ -123,6 +123,7 @@ void CodeGenerator::optimize(llvm::Module& module) {
     align_shared_accesses(function);
     shorten_table_lookups(function);
     share_reciprocals(function);
+    narrow_comparisons(function);
     index_local_arrays(function);
     pad_traps(function);
     select_saturating_conversions(function);

@@ -20,6 +20,7 @@ void split_wide_rotates(llvm::Function& function, const Uniformity& uniformity);
 void align_shared_accesses(llvm::Function& function);
 void place_dynamic_shared(llvm::Module& module);
 void share_reciprocals(llvm::Function& function);
+void narrow_comparisons(llvm::Function& function);
 void shorten_table_lookups(llvm::Function& function);
 void index_local_arrays(llvm::Function& function);
 void pad_traps(llvm::Function& function);

@@ -34,6 +34,7 @@ amdgpu_codegen_lib = static_library(
   'link.cpp',
   'llvm_options.cpp',
   'mix_precisions.cpp',
+  'narrow_comparisons.cpp',
   'pad_traps.cpp',
   'pipeline.cpp',
   'repair_copies.cpp',

@@ -34,7 +34,7 @@ constexpr llvm::StringLiteral kPipeline =
     "function("
     "simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-arithmetic;switch-to-lookup;no-keep-loops;"
     "hoist-common-insts;sink-common-insts>,"
-    "slp-vectorizer,vector-combine,infer-alignment,instcombine<no-verify-fixpoint>,"
+    "early-cse,slp-vectorizer,vector-combine,infer-alignment,instcombine<no-verify-fixpoint>,"
     "loop-mssa(licm<allowspeculation>),infer-address-spaces,div-rem-pairs,"
     "simplifycfg<switch-range-to-icmp;speculate-unpredictables>),"
 

@@ -252,6 +252,14 @@ TEST_CASE("a division of operands that are known to be short is exact", "[writte
   });
 }
 
+TEST_CASE("whether a number fits in 32 bits depends on its high half alone", "[written]") {
+  check_written({
+      "and.b64 a 0xffffffff00000000; setp.eq.s64 t0 0",
+      "and.b64 a 0xffffffff00000000; setp.ne.s64 t0 0",
+      "setp.le.u64 a 0x100000000",
+  });
+}
+
 TEST_CASE("sign bits survive the packing of bytes", "[written]") {
   check_written({
       "cvt.u16.u32 a; shr.s16 t0 8; cvt.u32.u16 t1; xor.b32 t2 a",

@@ -114,6 +114,19 @@ TEST_CASE("divisions by one number in two branches share its reciprocal") {
   CHECK(code.find("v_rcp") == code.rfind("v_rcp"));
 }
 
+TEST_CASE("64-bit divisions by the grid's size, as nvcc writes them, share a reciprocal and compare only halves") {
+  std::string steps = kOwnAddress;
+  for (const std::string step : {"0", "8"}) {
+    steps += "ld.global.u64 %d1, [%d0+" + step + "]; and.b64 %d2, %d1, 0xffffffff00000000; setp.eq.s64 %p, %d2, 0;";
+    steps += "@%p bra short" + step + "; mov.u32 %r0, %nctaid.x; cvt.u64.u32 %d2, %r0; div.u64 %d1, %d1, %d2;";
+    steps += "bra done" + step + "; short" + step + ": mov.u32 %r0, %nctaid.x; cvt.u32.u64 %r1, %d1;";
+    steps += "div.u32 %r1, %r1, %r0; cvt.u64.u32 %d1, %r1; done" + step + ": st.global.u64 [%d0+" + step + "], %d1;";
+  }
+  const std::string code = code_of(steps);
+  CHECK_THAT(code, ContainsSubstring("v_rcp_iflag") && !ContainsSubstring("t_u64"));
+  CHECK(code.find("v_rcp_iflag") == code.rfind("v_rcp_iflag"));
+}
+
 TEST_CASE("a product of two f16 in f32 needs no conversions") {
   CHECK_THAT(code_of(kOwnAddress + R"(ld.global.v2.b16 {%h0, %h1}, [%d0]; cvt.f32.f16 %r0, %h0; cvt.f32.f16 %r1, %h1;
                                       mul.f32 %r0, %r0, %r1; st.global.b32 [%d0], %r0;)"),
