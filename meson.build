@@ -150,10 +150,16 @@ private_rocr = custom_target(
   input: rocr_library,
   output: ['libcuvee-rocr.so', 'libcuvee-rocr-cxx.so'],
   command: [python, isolate_rocr, '--nm', nm, '--patchelf', patchelf, '@INPUT@', '@OUTPUT@', '--', cpp.cmd_array()],
-  install: true,
+  install: get_option('rocr_copy'),
   install_dir: private_dir,
 )
 products += [libcuda, libcuda_link, private_rocr]
+
+# For a CUDA program of our own that is installed.
+cuda_program = {
+  'link_args': [libcuda_linked.full_path(), '-static-libstdc++', '-static-libgcc'],
+  'link_depends': libcuda_linked,
+}
 
 # The command. Its own C++ runtime makes it start faster, and whatever LD_LIBRARY_PATH holds for the program.
 cuvee = executable(
@@ -176,9 +182,19 @@ cuvee_corpus = executable(
   build_by_default: false,
 )
 
-alias_target('products', products)
+install_data('LICENSE', 'README.md', install_dir: get_option('datadir') / 'doc/cuvee')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc/cuvee')
 
 subdir('examples')
-subdir('test')
-subdir('bench')
-subdir('test/bench')  # it needs both of the last two
+alias_target('products', products)
+
+# What only the tests need.
+with_tests = find_program('nvcc', required: get_option('tests')).found()
+foreach name : ['catch2', 'cudart-13.0', 'curand-13.0']
+  with_tests = with_tests and dependency(name, required: get_option('tests')).found()
+endforeach
+if with_tests
+  subdir('test')
+  subdir('bench')
+  subdir('test/bench')  # it needs both of the last two
+endif

@@ -1,4 +1,18 @@
-# Only the examples and tests need NVIDIA's compiler.
+# The example that is installed.
+examples_dir = private_dir / 'examples'
+primes = executable(
+  'primes',
+  'primes.cpp',
+  kwargs: cuda_program,
+  dependencies: cuda_headers,
+  install: true,
+  install_dir: examples_dir,
+)
+primes_ptx = fs.copyfile('primes.ptx', install: true, install_dir: examples_dir)
+install_data('primes.cpp', install_dir: examples_dir)
+products += [primes, primes_ptx]
+
+# Only the demo and the tests need NVIDIA's compiler.
 nvcc = find_program('nvcc', required: false, disabler: true)
 nvcc_command = [nvcc, '-std=c++20', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@']
 png_dep = dependency('libpng', required: false, disabler: true)
