@@ -102,6 +102,7 @@ struct Passes : llvm::legacy::PassManager {
     if (name == "amdgpu-annotate-uniform") PassManager::add(create_cut_mask_searches());
     if (name == "load-store-vectorizer") PassManager::add(create_bound_vectorizer());
     if (name == "machine-sink") PassManager::add(create_mark_fences());
+    if (name == "si-peephole-sdwa") PassManager::add(create_keep_short_shifts());
     PassManager::add(pass);
     if (name == "amdgpu-annotate-uniform") PassManager::add(create_forbid_stale_loads());
     if (name == "machine-sink") PassManager::add(create_unmark_fences());

@@ -20,6 +20,7 @@ void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::Code
 llvm::Pass* create_bound_scheduling_regions(unsigned size);
 llvm::Pass* create_bound_vectorizer();
 llvm::Pass* create_unbound_vectorizer();
+llvm::Pass* create_keep_short_shifts();
 llvm::Pass* create_keep_spill_lanes();
 llvm::Pass* create_align_scalar_addresses();
 

@@ -29,6 +29,7 @@ amdgpu_codegen_lib = static_library(
   'hide_sign_bytes.cpp',
   'index_local_arrays.cpp',
   'keep_loads_before_fences.cpp',
+  'keep_short_shifts.cpp',
   'keep_spill_lanes.cpp',
   'limit_contraction.cpp',
   'link.cpp',
