@@ -113,7 +113,7 @@ void Queue::dispatch(const Dispatch& dispatch) {
   packet->kernel_object = dispatch.kernel_object;
   packet->kernarg_address = const_cast<std::byte*>(dispatch.kernargs);
   packet->reserved2 = 0;
-  packet->completion_signal = {};
+  packet->completion_signal = dispatch.completion;
   // Agent scope already drops the scalar cache, which may hold earlier arguments from the same address.
   const hsa_fence_scope_t acquire =
       dispatch.system_acquire || always_acquires_system_ ? HSA_FENCE_SCOPE_SYSTEM : HSA_FENCE_SCOPE_AGENT;

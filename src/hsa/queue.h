@@ -20,6 +20,7 @@ struct Dispatch {
   std::uint32_t private_segment_size = 0;
   // Needed to see device memory that a copy engine or another GPU wrote.
   bool system_acquire = false;
+  hsa_signal_t completion{};  // an armed signal, to be stamped with the kernel's start and end
 };
 
 // A hardware queue that runs its packets one after the other. One thread at a time may use it.

@@ -4,6 +4,10 @@ namespace cuvee::hsa {
 
 Signal::Signal() { check(rocr().hsa_signal_create(0, 0, nullptr, &handle_), "create a signal"); }
 
+Signal::Signal(const Gpu& consumer) {
+  check(rocr().hsa_signal_create(0, 1, &consumer.agent, &handle_), "create a signal");
+}
+
 Signal::~Signal() { rocr().hsa_signal_destroy(handle_); }
 
 bool Signal::wait(std::chrono::milliseconds timeout) const {
@@ -11,10 +15,10 @@ bool Signal::wait(std::chrono::milliseconds timeout) const {
   return rocr().hsa_signal_wait_scacquire(handle_, HSA_SIGNAL_CONDITION_LT, 1, ticks, HSA_WAIT_STATE_BLOCKED) <= 0;
 }
 
-std::uint64_t Signal::completion_time(const Gpu& gpu) const {
-  hsa_amd_profiling_dispatch_time_t time{};
+Signal::Times Signal::times(const Gpu& gpu) const {
+  Times time{};
   check(rocr().hsa_amd_profiling_get_dispatch_time(gpu.agent, handle_, &time), "read a time stamp");
-  return time.end;
+  return time;
 }
 
 }  // namespace cuvee::hsa

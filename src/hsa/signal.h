@@ -11,6 +11,8 @@ namespace cuvee::hsa {
 class Signal {
  public:
   Signal();
+  // One that the host only polls. It raises no interrupt, and takes none of the 4,096 events that a process can have.
+  explicit Signal(const Gpu& consumer);
   ~Signal();
   Signal(const Signal&) = delete;
   Signal& operator=(const Signal&) = delete;
@@ -25,8 +27,10 @@ class Signal {
   // Returns done(). There is no wait without a timeout, because a failed queue never completes its signals.
   bool wait(std::chrono::milliseconds timeout) const;
 
-  // When `gpu` finished the packet that completed this signal, in System::ticks_per_second.
-  std::uint64_t completion_time(const Gpu& gpu) const;
+  // When `gpu` began and finished the packet that completed this signal, in System::ticks_per_second.
+  using Times = hsa_amd_profiling_dispatch_time_t;
+  Times times(const Gpu& gpu) const;
+  std::uint64_t completion_time(const Gpu& gpu) const { return times(gpu).end; }
 
  private:
   hsa_signal_t handle_{};

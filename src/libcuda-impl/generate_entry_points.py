@@ -11,6 +11,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import signatures
+
 TYPEDEF = re.compile(
     r"typedef\s+CUresult\s*\(\s*CUDAAPI\s*\*\s*(PFN_(cu\w+?)_v(\d+)(_pt[ds][sz])?)\s*\)\s*\(([^;]*)\)\s*;"
 )
@@ -49,6 +51,7 @@ class Entry:
     suffix: str  # _ptds or _ptsz for the per-thread default stream
     typedef: str
     types: list[str]
+    names: list[str]
     symbol: str = ""
     implementation: str = ""
 
@@ -57,11 +60,12 @@ class Entry:
         return next(features, SHORT_ADDRESSES if SHORT_ADDRESS_TYPE.search(" ".join(self.types)) else NO_REASON)
 
 
-def parameter_types(text: str) -> list[str]:
+def types_and_names(text: str) -> tuple[list[str], list[str]]:
     parameters = [" ".join(part.split()) for part in re.sub(r"/\*.*?\*/", "", text).split(",")]
     if parameters == ["void"]:
-        return []
-    return [re.sub(r"\s*\b\w+$", "", part) if re.search(r"[\s*]\w+$", part) else part for part in parameters]
+        return [], []
+    types = [re.sub(r"\s*\b\w+$", "", part) if re.search(r"[\s*]\w+$", part) else part for part in parameters]
+    return types, [part.removeprefix(kind).strip() for kind, part in zip(types, parameters, strict=True)]
 
 
 def read_entries(include: Path) -> list[Entry]:
@@ -69,13 +73,13 @@ def read_entries(include: Path) -> list[Entry]:
     text = "".join(header.read_text() for header in headers)
     # The environment has the profiler's typedefs, but not the header with this enumeration.
     text = text.replace("CUoutput_mode", "int")
-    found = {m[1]: Entry(m[2], int(m[3]), m[4] or "", m[1], parameter_types(m[5])) for m in TYPEDEF.finditer(text)}
+    found = {m[1]: Entry(m[2], int(m[3]), m[4] or "", m[1], *types_and_names(m[5])) for m in TYPEDEF.finditer(text)}
     entries = [entry for entry in found.values() if not entry.name.startswith("cuWGL")]
     return sorted(entries, key=lambda entry: (entry.name, entry.version, entry.suffix))
 
 
 def debugger_entries() -> list[Entry]:
-    return [Entry(name, 0, "", "", [], name) for name in DEBUGGER_FUNCTIONS]
+    return [Entry(name, 0, "", "", [], [], name) for name in DEBUGGER_FUNCTIONS]
 
 
 def name_symbols(entries: list[Entry], defined: dict[str, str]) -> None:
@@ -182,6 +186,7 @@ def main() -> None:
     parser.add_argument("--include", type=Path, required=True, help="the folder of cuda.h")
     parser.add_argument("--header", type=Path)
     parser.add_argument("--source", type=Path)
+    parser.add_argument("--signatures", type=Path)
     parser.add_argument("--manual", type=Path, help="the page whose list of functions to bring up to date")
     parser.add_argument("api", type=Path, nargs="+")
     args = parser.parse_args()
@@ -197,6 +202,9 @@ def main() -> None:
         write_if_changed(args.header, header(entries, defined))
     if args.source:
         write_if_changed(args.source, source(entries, error_names(args.include)))
+    if args.signatures:
+        functions = {e.symbol: list(zip(e.types, e.names, strict=True)) for e in entries if e.implementation}
+        write_if_changed(args.signatures, signatures.source((args.include / "cuda.h").read_text(), functions))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ core_sources = files(
   'core/module.cpp',
   'core/occupancy.cpp',
   'core/queue_pool.cpp',
+  'core/recorder.cpp',
   'core/scheduler.cpp',
   'core/shared_queue.cpp',
   'core/stream.cpp',
@@ -78,15 +79,17 @@ api_sources = files(
   'api/stream.cpp',
   'api/texture_references.cpp',
   'api/textures.cpp',
+  'api/trace.cpp',
   'api/transfers.cpp',
   'api/virtual_memory.cpp',
 )
 
-generate_entry_points = [python, files('generate_entry_points.py'), '--include', cuda_include_dir]
+generate_entry_points = [python, '-B', files('generate_entry_points.py'), '--include', cuda_include_dir]
 entry_points = custom_target(
   input: api_sources,
-  output: ['entry_points.h', 'entry_points.cpp'],
-  command: [generate_entry_points, '--header=@OUTPUT0@', '--source=@OUTPUT1@', '@INPUT@'],
+  output: ['entry_points.h', 'entry_points.cpp', 'signatures.cpp'],
+  depend_files: 'signatures.py',
+  command: [generate_entry_points, '--header=@OUTPUT0@', '--source=@OUTPUT1@', '--signatures=@OUTPUT2@', '@INPUT@'],
 )
 
 run_target(

@@ -13,6 +13,7 @@ support_lib = static_library(
   'gpu_target.cpp',
   'hash.cpp',
   'installation.cpp',
+  'launch_log.cpp',
   'log.cpp',
   'nearest.cpp',
   'process.cpp',

@@ -16,3 +16,5 @@ foreach name, flags : {'other': [], 'cufft': [], 'cusolver-0123abcd': [], 'linke
   askers += shared_module(name, 'asker.cpp', cpp_args: flags, build_by_default: false)
 endforeach
 test('claimed capability', python, args: [files('claimed_capability_test.py'), libcuda, askers], depends: products)
+
+test('trace', python, args: files('trace_test.py'), env: {'LIBCUDA': libcuda.full_path()}, depends: products)

@@ -249,7 +249,10 @@ bool AqlQueue::complete_packets() {
   retire_completed_packets();
 
   for (const Started& started : completed) {
-    if (started.run) stats_.record(started.run->name(), gpu_.target().name, started.run->statistics());
+    if (started.run) {
+      stats_.record(started.run->name(), gpu_.target().name, started.run->statistics(),
+                    started.completion_signal.handle);
+    }
     if (started.returns_scratch) {
       scratch_ = Scratch::returning;
       Signal(gpu_, queue_.queue_inactive_signal).store(kReturnsScratch);

@@ -33,13 +33,15 @@ StatsFile::~StatsFile() {
   if (file_ >= 0) close(file_);
 }
 
-void StatsFile::record(std::string_view kernel, std::string_view gpu, const Statistics& statistics) const {
+void StatsFile::record(std::string_view kernel, std::string_view gpu, const Statistics& statistics,
+                       std::uint64_t signal) const {
   if (file_ < 0) return;
   std::string line = cuvee::format(R"({{"kernel":{},"gpu":"{}","waves":{},"instructions":{})", quoted_name(kernel), gpu,
                                    statistics.waves, statistics.instructions());
   for (std::size_t index = 0; index < kInstructionClassNames.size(); ++index) {
     line += cuvee::format(R"(,"{}":{})", kInstructionClassNames[index], statistics.by_class[index]);
   }
+  if (signal != 0) line += cuvee::format(R"(,"process":{},"signal":{})", getpid(), signal);
   line += "}\n";
   // One write, so that lines from several processes do not mix.
   if (write(file_, line.data(), line.size()) != std::ssize(line)) {

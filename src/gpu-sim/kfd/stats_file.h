@@ -15,7 +15,8 @@ class StatsFile {
   StatsFile(const StatsFile&) = delete;
   ~StatsFile();
 
-  void record(std::string_view kernel, std::string_view gpu, const Statistics& statistics) const;
+  // `signal` is the one that the dispatch completes, or zero.
+  void record(std::string_view kernel, std::string_view gpu, const Statistics& statistics, std::uint64_t signal) const;
 
  private:
   int file_ = -1;

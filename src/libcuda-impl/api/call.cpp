@@ -1,11 +1,10 @@
 #include "libcuda-impl/api/call.h"
 
-#include <algorithm>
 #include <mutex>
 #include <set>
 #include <system_error>
 
-#include "libcuda-impl/api/tables.h"
+#include "libcuda-impl/api/trace.h"
 #include "libcuda-impl/core/driver.h"
 #include "libcuda-impl/core/error_log.h"
 #include "libcuda-impl/core/thread_state.h"
@@ -39,24 +38,12 @@ CUresult result_for(ErrorKind kind) {
   return CUDA_ERROR_UNKNOWN;
 }
 
-std::string describe(const Traced& argument) {
-  if (argument.form == Traced::Form::other) return "{...}";
-  if (argument.form == Traced::Form::number) return std::to_string(static_cast<std::int64_t>(argument.value));
-  if (argument.form == Traced::Form::pointer || argument.value == 0) return cuvee::format("{:#x}", argument.value);
-  std::string text = reinterpret_cast<const char*>(argument.value);
-  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, '?');
-  return '"' + text + '"';
-}
-
 }  // namespace
 
 const bool tracing = log::enabled(log::Level::trace);
 
 void report(const char* name, std::initializer_list<Traced> arguments, CUresult result, bool failed) noexcept {
-  std::string list;
-  for (const Traced& argument : arguments) list.append(list.empty() ? "" : ", ").append(describe(argument));
-  const auto known = std::ranges::find(error_names(), result, &ErrorName::result);
-  const std::string line = cuvee::format("{}({}) = {}", name, list, known != error_names().end() ? known->name : "?");
+  const std::string line = describe_call(name, arguments, result);
   log::trace("{}", line);
   // The runtime probes through its export tables, which is no failure of the program's.
   if (failed && result != CUDA_ERROR_NOT_READY && line.starts_with("cu")) driver::error_log::record(line);
@@ -97,6 +84,7 @@ CUresult current_error(const char* name) noexcept {
 }
 
 CUresult unsupported(const char* name) noexcept {
+  log::trace("{}(...) = CUDA_ERROR_NOT_SUPPORTED", name);
   tell_once(cuvee::format("the program called {}, which cuvee does not support.", name));
   return CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <type_traits>
 
@@ -30,6 +31,8 @@ struct Traced {
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       form = std::is_same_v<T, CUdeviceptr> ? Form::pointer : Form::number;
       value = static_cast<std::uint64_t>(argument);
+    } else if constexpr (sizeof argument <= sizeof value) {
+      std::memcpy(&value, &argument, sizeof argument);
     }
   }
 

@@ -13,6 +13,7 @@
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/device.h"
 #include "libcuda-impl/core/error_log.h"
+#include "libcuda-impl/core/recorder.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
@@ -108,8 +109,12 @@ CUresult start() {
   for (const std::size_t index : visible) {
     state().devices.push_back(std::make_unique<Device>(static_cast<int>(state().devices.size()), *gpus[index]));
   }
+  Recorder::start_if_asked(gpus);
   // Registered after ROCr's static destructors, so it runs before them.
-  std::atexit([] { detail::process_status = CUDA_ERROR_DEINITIALIZED; });
+  std::atexit([] {
+    Recorder::collect();
+    detail::process_status = CUDA_ERROR_DEINITIALIZED;
+  });
   pthread_atfork(nullptr, nullptr, [] { detail::process_status = CUDA_ERROR_NOT_INITIALIZED; });
   detail::process_status = CUDA_SUCCESS;
   return CUDA_SUCCESS;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "libcuda-impl/core/driver.h"
+#include "libcuda-impl/core/recorder.h"
 
 namespace cuvee::driver {
 namespace {
@@ -50,6 +51,7 @@ Fence::~Fence() {
 
 bool Fence::note(bool done) const {
   if (done) {
+    Recorder::collect();
     ++completions_seen;
     seen_done_ = true;
   }
@@ -58,7 +60,11 @@ bool Fence::note(bool done) const {
 
 bool Fence::done() const { return seen_done_ || note(signal_->done()); }
 
-bool Fence::wait_briefly() const { return done() || note(signal_->wait(std::chrono::milliseconds(20))); }
+bool Fence::wait_briefly() const {
+  if (done() || note(signal_->wait(std::chrono::milliseconds(20)))) return true;
+  Recorder::collect();
+  return false;
+}
 
 void Fence::wait() const {
   wait_until_over();

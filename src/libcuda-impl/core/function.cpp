@@ -5,6 +5,7 @@
 
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/occupancy.h"
+#include "libcuda-impl/core/recorder.h"
 #include "support/log.h"
 #include "support/settings.h"
 
@@ -17,8 +18,14 @@ Function::Function(std::shared_ptr<Module> module, std::shared_ptr<Kernel> kerne
       variants_(*module_, kernel_->description()) {}
 
 void Function::load() {
+  Recorder::expect_code();
   variants_.reference().load();
   loaded_ = true;
+}
+
+const KernelLayout& Function::layout(std::uint32_t threads) {
+  Recorder::expect_code();
+  return variants_.reference(threads).layout();
 }
 
 std::uint32_t Function::max_dynamic_shared() {
@@ -58,6 +65,7 @@ void Function::set_attribute(CUfunction_attribute attribute, int value, Function
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
     const std::uint32_t lds_size = module_->context().device().gpu().lds_size;
     require(value >= 0 && static_cast<std::uint32_t>(value) <= lds_size);
+    Recorder::expect_code();
     // Programs set this on many kernels that they never launch, so only a close call compiles.
     require(variants_.most_static_shared() + value <= lds_size || layout().group_segment_size + value <= lds_size);
     settings.max_dynamic_shared = value;
@@ -69,6 +77,7 @@ void Function::set_attribute(CUfunction_attribute attribute, int value, Function
 
 const KernelCode& Function::check(const LaunchShape& shape, const Parameters& parameters) {
   check_shape(shape);
+  Recorder::expect_code();
   const Variants::Choice& first = variants_.for_block(shape.block);
   first.code->check(parameters);
   require(shape.dynamic_shared == 0 || shape.dynamic_shared <= max_dynamic_shared());
@@ -76,6 +85,7 @@ const KernelCode& Function::check(const LaunchShape& shape, const Parameters& pa
 }
 
 const KernelCode& Function::code_for(const LaunchShape& shape, const Parameters& parameters) {
+  Recorder::expect_code();
   return choose(variants_.for_block(shape.block), shape, parameters);
 }
 

@@ -21,7 +21,7 @@ class Function : public Handled<Function, CUfunction> {
   void load();
 
   // What the program is told of the machine code, which never changes. `threads` is a block size that it has in mind.
-  const KernelLayout& layout(std::uint32_t threads = 0) { return variants_.reference(threads).layout(); }
+  const KernelLayout& layout(std::uint32_t threads = 0);
 
   int attribute(CUfunction_attribute attribute);
   // What is set on the function wins over what is set on its kernel.

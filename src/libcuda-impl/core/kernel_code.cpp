@@ -5,6 +5,7 @@
 
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/module.h"
+#include "libcuda-impl/core/recorder.h"
 #include "support/error.h"
 
 namespace cuvee::driver {
@@ -61,6 +62,7 @@ KernelCode::KernelCode(Module& module, jit::CompiledKernel compiled) : module_(m
     parameters_.push_back(argument);
     parameters_size_ = std::max(parameters_size_, end);
   }
+  if (Recorder* recorder = Recorder::active()) recorder->add_code(*this, module);
 }
 
 KernelCode::~KernelCode() {

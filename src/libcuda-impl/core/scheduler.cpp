@@ -6,6 +6,7 @@
 #include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/driver.h"
+#include "libcuda-impl/core/recorder.h"
 #include "libcuda-impl/core/stream.h"
 
 namespace cuvee::driver {
@@ -65,6 +66,7 @@ std::vector<std::uint64_t> Scheduler::abandon(const hsa::Queue* queue) {
 }
 
 void Scheduler::set_failed(CUresult error) {
+  Recorder::collect();
   health_->abandoned = true;
   const std::lock_guard lock(mutex_);
   CUresult healthy = CUDA_SUCCESS;

@@ -7,6 +7,7 @@
 #include "libcuda-impl/core/capture.h"
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/function.h"
+#include "libcuda-impl/core/recorder.h"
 
 namespace cuvee::driver {
 namespace {
@@ -181,6 +182,7 @@ bool Stream::dispatch(const KernelCode& code, const LaunchShape& shape, const Pa
   }
   if (!move_to_end_of_a_queue(false)) return false;
   hsa::Dispatch packet = code.write_arguments(queue_->hardware(), shape, parameters);
+  if (Recorder* recorder = Recorder::active()) recorder->add_launch(*this, code, shape, packet);
   queue_->dispatch(packet);
   position_ = queue_->hardware().position();
   if (shape.cooperative) scheduler_.last_cooperative_launch_ = submitted_fence();
