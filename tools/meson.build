@@ -1,4 +1,5 @@
 tools_include = include_directories('.')
+subdir('cuvee/bench')
 
 worker_llvm_dep = llvm_dep
 if get_option('static_llvm')
@@ -45,10 +46,12 @@ endif
 # The files that include CLI11, which takes long to optimise, and runs once.
 command_line_lib = static_library(
   'command_line',
+  'cuvee/bench/options.cpp',
   'cuvee/cli11.cpp',
   'cuvee/command_line.cpp',
   'cuvee/main.cpp',
   'cuvee/options.cpp',
+  link_with: bench_lib,
   cpp_pch: 'cuvee/pch/cli11.h',
   cpp_args: ['-DCLI11_COMPILE', '-DCUVEE_VERSION="@0@"'.format(meson.project_version())],
   include_directories: tools_include,

@@ -89,7 +89,7 @@ Log read(const std::filesystem::path& path) {
     if (frame.kind == 0 || body.size() < frame.size) break;
     const auto take = [&]<class Record>(Record& record) {
       require(body.size() >= sizeof record);
-      std::memcpy(&record, body.data(), sizeof record);
+      body.copy(reinterpret_cast<char*>(&record), sizeof record);
       return body.substr(sizeof record);
     };
     if (frame.kind == kCode) {

@@ -10,3 +10,5 @@ test(
   depends: [products, fatbin_samples, native_samples],
   timeout: 300,
 )
+
+subdir('bench')

@@ -17,6 +17,7 @@
 #define CUVEE_COMMANDS(X) \
   X(run)                  \
   X(compile)              \
+  X(bench)                \
   X(cache)
 
 namespace cuvee::commands {

@@ -1,0 +1,17 @@
+bench_lib = static_library(
+  'cuvee-bench',
+  'argument.cpp',
+  'bench.cpp',
+  'comparison.cpp',
+  'json.cpp',
+  'kernel_run.cpp',
+  'recording.cpp',
+  'report.cpp',
+  'result.cpp',
+  'timeline.cpp',
+  cpp_pch: '../../../src/pch/std.h',
+  cpp_args: '-DCUVEE_VERSION="@0@"'.format(meson.project_version()),
+  include_directories: tools_include,
+  dependencies: [jit_dep, json_dep, cuda_headers],
+  override_options: ['optimization=1'],
+)
