@@ -5,6 +5,7 @@ To mark a fenced block, put one of these comments on the line before it:
     <!-- test -->                  bash runs the block, and every command in it must succeed
     <!-- test: status 2 -->        the same, but the block must end with this status
     <!-- test: needs rustc -->     the same, but it is skipped, with its output, where there is no such program
+    <!-- test: if test -d /x -->   the same, but it is skipped unless this command succeeds
     <!-- test: file saxpy.cu -->   the block is written to this file
     <!-- test: output -->          the last block that ran printed these lines, in this order, perhaps among others
     <!-- test: output roughly -->  the same, but the numbers may be others
@@ -28,7 +29,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 MARK = re.compile(r"^ *<!-- *test\b.*$", re.MULTILINE)
 MARKED_BLOCK = re.compile(
-    r"( *)<!-- test(?:: (\w+)(?: (\S+))?)? -->\n+\1```\w*\n(.*?)^\1```$", re.DOTALL | re.MULTILINE
+    r"( *)<!-- test(?:: (\w+)(?: ([^\n]+?))?)? -->\n+\1```\w*\n(.*?)^\1```$", re.DOTALL | re.MULTILINE
 )
 NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|\d[\d,]*(?:\.\d+)?)\b")
 
@@ -84,6 +85,12 @@ def run_commands(block, folder, environment):
     return result.stdout
 
 
+def can_run(block, environment):
+    if block.kind == "if":
+        return subprocess.run(["bash", "-c", block.argument], env=environment, capture_output=True).returncode == 0
+    return block.kind != "needs" or shutil.which(block.argument) is not None
+
+
 def run_page(blocks, build, home):
     folder = home / "work"
     shutil.copytree(ROOT / "examples", folder / "examples")
@@ -102,10 +109,10 @@ def run_page(blocks, build, home):
         elif block.kind == "output" and block.argument in ("", "roughly"):
             if not skipped:
                 check_output(block, printed)
-        elif block.kind not in ("", "status", "needs"):
+        elif block.kind not in ("", "status", "needs", "if"):
             raise Failure(block.line, f"there is no mark '{block.kind} {block.argument}'")
-        elif skipped := block.kind == "needs" and not shutil.which(block.argument):
-            print(f"skipping the block at line {block.line}, which needs {block.argument}")
+        elif skipped := not can_run(block, environment):
+            print(f"skipping the block at line {block.line}: {block.kind} {block.argument}")
         else:
             printed = run_commands(block, folder, environment)
 
