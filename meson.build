@@ -166,7 +166,7 @@ cuvee = executable(
   'cuvee',
   command_sources,
   include_directories: tools_include,
-  link_with: command_line_lib,
+  link_with: [command_line_lib, doctor_lib],
   link_args: ['-static-libstdc++', '-static-libgcc'],
   dependencies: [jit_dep, fatbin_dep],
   install: true,
@@ -180,6 +180,16 @@ cuvee_corpus = executable(
   dependencies: [jit_dep, fatbin_dep, amdgpu_codegen_dep, gpu_sim_isa_dep, json_dep],
   override_options: ['optimization=0'],
   build_by_default: false,
+)
+
+# What `cuvee doctor` runs on cuvee, to see it as a program does.
+products += executable(
+  'cuvee-probe',
+  probe_sources,
+  kwargs: cuda_program,
+  dependencies: [cuda_headers, rocr_headers, dl_dep],
+  install: true,
+  install_dir: private_dir,
 )
 
 install_data('LICENSE', 'README.md', install_dir: get_option('datadir') / 'doc/cuvee')
@@ -196,5 +206,9 @@ endforeach
 if with_tests
   subdir('test')
   subdir('bench')
-  subdir('test/bench')  # it needs both of the last two
+  subdir('selftest')
+  # These need what the last three build.
+  subdir('test/bench')
+  subdir('test/doctor')
+  subdir('test/package')
 endif

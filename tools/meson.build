@@ -49,6 +49,7 @@ command_line_lib = static_library(
   'cuvee/bench/options.cpp',
   'cuvee/cli11.cpp',
   'cuvee/command_line.cpp',
+  'cuvee/doctor/options.cpp',
   'cuvee/main.cpp',
   'cuvee/options.cpp',
   link_with: bench_lib,
@@ -63,5 +64,8 @@ command_sources = files(
   'cuvee/compile.cpp',
   'cuvee/run.cpp',
 )
+
+subdir('cuvee/doctor')
+probe_sources = files('cuvee-probe/main.cpp')
 
 corpus_sources = files('corpus/main.cpp')

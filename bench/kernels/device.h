@@ -3,7 +3,7 @@
 
 #ifdef __HIP__
 #include "hip.h"
-#else
+#elif !defined(WITHOUT_TOOLKIT)  // for which selftest/builtins.h stands in
 #include <cuda_fp16.h>
 #endif
 

@@ -2,6 +2,8 @@
 //
 //   kernels                                                 each kernel's source, and the GPU
 //   kernels FOLDER SUFFIX SCALE REPEATS KERNEL...           the results of these, from the modules FOLDER/SOURCE.SUFFIX
+//
+// `cuvee doctor --selftest` calls it with --list-parts and --part KERNEL. The PTX then lies beside it.
 
 #include <nlohmann/json.hpp>
 
@@ -9,6 +11,7 @@
 #include <iostream>
 
 #include "case.h"
+#include "support/files.h"
 #include "support/gpu_target.h"
 
 namespace {
@@ -72,13 +75,33 @@ json run_all(const std::vector<std::string>& arguments) {
   return results;
 }
 
+int run_part(std::string_view kernel) {
+  constexpr int kFullScale = 256, kRepeats = 5;
+  const char* share = std::getenv("CUVEE_TEST_SHARE");
+  const int scale = std::max(kFullScale / (share != nullptr ? std::stoi(share) : 1), 1);
+  const auto benchmark = std::ranges::find(bench::benchmarks(), kernel, &bench::Benchmark::kernel);
+  if (benchmark == bench::benchmarks().end()) throw std::runtime_error("there is no such kernel");
+  const json result = run(*benchmark, cuvee::own_folder() / (source_of(*benchmark) + ".ptx"), scale, kRepeats);
+  std::vector<float> times = result["milliseconds"];
+  std::ranges::sort(times);
+  std::printf("result: %.4f ms (%.4f to %.4f) at scale %d; ", times[kRepeats / 2], times.front(), times.back(), scale);
+  std::cout << result["wrong"] << " of " << result["compared"] << " values wrong\n";
+  return result["compared"] > 0 && result["wrong"] == 0 ? 0 : 1;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  if (first == "--list-parts") {
+    for (const bench::Benchmark& benchmark : bench::benchmarks()) std::cout << benchmark.kernel << '\n';
+    return 0;
+  }
   CUcontext context = nullptr;
   check(cuInit(0), "cuInit");
   check(cuDevicePrimaryCtxRetain(&context, 0), "making a context");
   check(cuCtxSetCurrent(context), "making a context");
+  if (first == "--part" && argc == 3) return run_part(argv[2]);
   std::cout << (argc == 1 ? describe() : run_all({argv + 1, argv + argc})) << '\n';
   return 0;
 } catch (const std::exception& error) {

@@ -1,18 +1,27 @@
+# Each has its kernels in NAME.cu, and their inputs and results in NAME.cpp.
+kernel_bench_sources = [
+  'atomics',
+  'hashes',
+  'language_models',
+  'ordering',
+  'products',
+  'rays',
+  'reductions',
+  'simulation',
+  'stencils',
+  'streaming',
+  'tensor_cores',
+]
+host_sides = []
+foreach name : kernel_bench_sources
+  host_sides += name + '.cpp'
+endforeach
+
 kernel_bench = executable(
   'kernels',
-  'atomics.cpp',
   'case.cpp',
-  'hashes.cpp',
-  'language_models.cpp',
   'main.cpp',
-  'ordering.cpp',
-  'products.cpp',
-  'rays.cpp',
-  'reductions.cpp',
-  'simulation.cpp',
-  'stencils.cpp',
-  'streaming.cpp',
-  'tensor_cores.cpp',
+  host_sides,
   cpp_pch: '../../src/pch/std.h',
   link_args: driver_api_link_args,
   override_options: ['optimization=1'],

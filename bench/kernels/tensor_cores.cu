@@ -1,7 +1,9 @@
 // Matrix products on tensor cores. tensor_cores.hip has the same kernels with AMD's built-ins.
 
+#ifndef WITHOUT_TOOLKIT
 #include <cuda_pipeline.h>
 #include <mma.h>
+#endif
 
 #include "tensor_cores.h"
 

@@ -124,16 +124,6 @@ foreach way, flags : {'cuvee run': ['--cuvee-run'], 'the library path alone': []
 endforeach
 
 test(
-  'scenarios',
-  python,
-  args: ['-B', files('scenarios_test.py')],
-  env: {'BUILD_ROOT': meson.project_build_root()},
-  depends: [products, cuda_executables, grapes],
-  suite: 'cuda',
-  timeout: 1000,
-)
-
-test(
   'host process',
   python,
   args: ['-B', files('host_process_test.py')],

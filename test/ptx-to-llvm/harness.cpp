@@ -1,5 +1,6 @@
 #include "ptx-to-llvm/harness.h"
 
+#include <catch2/catch_test_macros.hpp>
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -39,7 +40,12 @@ const fs::path& scratch_folder() {
 
 fs::path product(std::string_view name) { return own_folder() / ".." / ".." / name; }
 
+const char* card() { return std::getenv("CUVEE_TEST_CARD"); }
+
+bool used_a_gpu = false;
+
 std::vector<std::string_view> chosen_gpus() {
+  if (card() != nullptr) return {card()};
   const char* setting = std::getenv("CUVEE_TEST_GPUS");
   const auto names = ptx::split(setting != nullptr ? setting : "gfx1030,gfx1100", ',');
   return {names.begin(), names.end()};
@@ -62,13 +68,17 @@ unsigned long share() {
   return setting != nullptr ? std::max(std::stoul(setting), 1UL) : 1;
 }
 
-void* open_driver() {
+void simulate_gpus() {
   std::string names;
   for (const std::string_view gpu : simulated_gpus()) names.append(names.empty() ? "" : ",").append(gpu);
   setenv("CUVEE_SIM", names.c_str(), 1);
   setenv("CUVEE_CACHE_DIR", (scratch_folder() / "cache").c_str(), 1);
   unsetenv("CUDA_VISIBLE_DEVICES");
-  void* library = dlopen(product("libcuda.so.1").c_str(), RTLD_NOW);
+}
+
+void* open_driver() {
+  if (card() == nullptr) simulate_gpus();
+  void* library = dlopen(card() != nullptr ? "libcuda.so.1" : product("libcuda.so.1").c_str(), RTLD_NOW);
   if (!library) throw DriverError(dlerror());
   return library;
 }
@@ -85,6 +95,17 @@ struct DeviceCopy {
 }  // namespace
 
 const std::vector<std::string_view> kGpus = chosen_gpus();  // NOLINT(bugprone-throwing-static-initialization)
+
+std::vector<std::string_view> card_or(std::vector<std::string_view> gpus) {
+  if (card() != nullptr) return {card()};
+  return gpus;
+}
+
+void skip_without(std::string_view gpu) {
+  if (card() != nullptr && gpu != card()) SKIP("this is for " << gpu);
+}
+
+bool has_used_a_gpu() { return used_a_gpu; }
 
 bool is_sampled() { return share() > 1; }
 
@@ -108,6 +129,8 @@ void check_call(const char* call, CUresult result) {
 }
 
 CUcontext context_of(std::string_view gpu) {
+  skip_without(gpu);
+  used_a_gpu = true;
   static std::vector<CUcontext> contexts(simulated_gpus().size());
   const int ordinal = std::ranges::find(simulated_gpus(), gpu) - simulated_gpus().begin();
   CUcontext& context = contexts.at(ordinal);
@@ -166,8 +189,12 @@ void Program::run(const std::string& kernel, const Launch& launch, std::initiali
 Compiled compile(std::string_view gpu, const std::string& ptx, std::string_view emit) {
   const fs::path input = scratch_folder() / "module.ptx", output = scratch_folder() / "output";
   write_file(input, ptx);
-  const std::string command = cuvee::format("'{}' compile '{}' --arch {} --emit {} -o - >'{}' 2>&1",
-                                            product("cuvee").string(), input.string(), gpu, emit, output.string());
+  // The shell takes the paths from variables, so it reads no character of theirs.
+  setenv("CUVEE_TEST_COMMAND", product("cuvee").c_str(), 0);
+  setenv("INPUT", input.c_str(), 1);
+  setenv("OUTPUT", output.c_str(), 1);
+  const std::string command =
+      cuvee::format(R"("$CUVEE_TEST_COMMAND" compile "$INPUT" --arch {} --emit {} -o - >"$OUTPUT" 2>&1)", gpu, emit);
   const bool succeeded = std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor)
   return {succeeded, read_file(output)};
 }

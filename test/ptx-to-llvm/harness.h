@@ -19,7 +19,12 @@
 namespace cuvee::test {
 
 // Those that CUVEE_TEST_GPUS names, or else gfx1030 and gfx1100. A test may also use one GPU of each other family.
+// With CUVEE_TEST_CARD=ARCH there is only the first GPU that CUDA programs see.
 extern const std::vector<std::string_view> kGpus;
+std::vector<std::string_view> card_or(std::vector<std::string_view> gpus);
+// A Program does this, but it must not first happen within an assertion.
+void skip_without(std::string_view gpu);
+bool has_used_a_gpu();
 
 // CUVEE_TEST_SHARE=N runs one case in N, the same ones every time.
 bool is_sampled();

@@ -18,6 +18,7 @@
   X(run)                  \
   X(compile)              \
   X(bench)                \
+  X(doctor)               \
   X(cache)
 
 namespace cuvee::commands {

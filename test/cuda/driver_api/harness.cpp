@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <string_view>
@@ -19,6 +20,14 @@ std::vector<Test>& tests() {
 
 CUmodule loaded_kernels = nullptr;
 
+// The groups of `cuvee doctor --selftest`, with those that are hardest on a GPU last. The others need files from nvcc
+// or a certain machine, or provoke a fault that might make the kernel reset a user's card.
+constexpr const char* kSelftestGroups[] = {
+    "contexts",     "machine",      "memory",      "modules",    "streams",      "printf",       "allocators",
+    "images",       "array-memory", "graphs",      "capture",    "conditionals", "variants",     "many-kernels",
+    "old-calls",    "error-log",    "bad-handles", "bad-images", "fork",         "interprocess", "threads",
+    "many-streams", "cooperative",  "spinning",    "exit",       "assert",       "trap",         "overflow"};
+
 }  // namespace
 
 bool add_test(const char* group, const char* behaviour, void (*body)()) {
@@ -32,7 +41,9 @@ void* look_up(const char* name, int version, cuuint64_t flags, CUdriverProcAddre
   return function;
 }
 
-std::string built_file(const char* name) { return std::string(BUILT_FILES "/") + name; }
+std::string built_file(const char* name) {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+}
 
 std::string contents_of(const std::string& path) {
   std::ostringstream contents;
@@ -114,12 +125,18 @@ int device_attribute(CUdevice_attribute attribute) {
 
 int main(int argc, char** argv) {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  if (argc == 2 && std::string_view(argv[1]) == "--list-parts") {
+    for (const char* group : kSelftestGroups) std::puts(group);
+    return 0;
+  }
+  const bool is_part = argc == 3 && std::string_view(argv[1]) == "--part";
+  const std::string_view group = argc == 2 || is_part ? argv[argc - 1] : "";
   int count = 0;
   CHECK_STATUS(cuDeviceGetCount(&count), CUDA_ERROR_NOT_INITIALIZED);
   REQUIRE_OK(cuInit(0));
   int ran = 0;
   for (const Test& test : tests()) {
-    if (argc != 2 || test.group != argv[1]) continue;
+    if (test.group != group) continue;
     std::printf("- %s\n", test.behaviour);
     CUcontext context = nullptr;
     REQUIRE_OK(cuCtxCreate(&context, nullptr, 0, 0));

@@ -1,7 +1,9 @@
+#ifndef WITHOUT_TOOLKIT  // for which selftest/builtins.h stands in
 #include <cooperative_groups.h>
 
 #include <cassert>
 #include <cstdio>
+#endif
 
 struct Mixed {
   char letter;

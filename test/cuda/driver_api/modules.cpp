@@ -317,7 +317,7 @@ TEST("modules", "PTX for the first GPUs has addresses of 64 bits, a fused mad, a
   CHECK(check::same(results, {1, 0}));
 }
 
-TEST("modules", "the linker takes object files and archives") {
+TEST("nvcc-objects", "the linker takes object files and archives") {
   std::string caller = kHead + R"(
     .extern .func (.param .b32 result) triple(.param .b32 value);
     .visible .entry ask(.param .u64 to) {

@@ -6,19 +6,22 @@
 #include <string_view>
 #include <vector>
 
+#include "ptx-to-llvm/harness.h"
 #include "ptx-to-llvm/matrix/reference.h"
 
 namespace cuvee::test::matrix {
 
 // One for each way of multiplying.
-inline constexpr std::string_view kMatrixGpus[] = {"gfx1030", "gfx1100", "gfx1201", "gfx942"};
+inline const std::vector<std::string_view> kMatrixGpus = card_or({"gfx1030", "gfx1100", "gfx1201", "gfx942"});
 
 // The second warp of a block runs the statements. They find the memory at `global`, and a copy of it at `shared` (a
 // 32-bit address) and `generic`. `lane` is their lane, and `word`, `at` and `generic_row` are spare.
 class Batch {
  public:
   // With `in_both_warps`, the first does the same beside it, as CDNA needs for its matrix unit.
-  explicit Batch(std::string_view gpu, bool in_both_warps = false) : gpu_(gpu), in_both_warps_(in_both_warps) {}
+  explicit Batch(std::string_view gpu, bool in_both_warps = false) : gpu_(gpu), in_both_warps_(in_both_warps) {
+    skip_without(gpu);
+  }
 
   // Returns the offset in bytes.
   unsigned place(const Words& words);

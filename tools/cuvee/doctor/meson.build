@@ -1,0 +1,16 @@
+doctor_lib = static_library(
+  'doctor',
+  'anonymiser.cpp',
+  'child.cpp',
+  'doctor.cpp',
+  'gpus.cpp',
+  'kernel_driver.cpp',
+  'report.cpp',
+  'selftest.cpp',
+  'surroundings.cpp',
+  cpp_pch: '../../../src/pch/std.h',
+  cpp_args: '-DCUVEE_VERSION="@0@"'.format(meson.project_version()),
+  include_directories: tools_include,
+  override_options: ['optimization=0'],
+  dependencies: [jit_dep, hsa_dep],
+)
