@@ -127,6 +127,9 @@ Value* read_in_whole_wave(Builder& builder, Value* word, Value* lane) {
 }
 
 Value* swizzle(Builder& builder, Value* word, Swizzle bits) {
+  // Of the ways to fix a bit, only the plain one survives being printed and assembled again.
+  const auto kept = bits.keep & ~bits.set;
+  bits = {.keep = kept, .set = (bits.set ^ bits.flip) & ~kept, .flip = bits.flip & kept};
   return builder.CreateIntrinsic(Intrinsic::amdgcn_ds_swizzle, {},
                                  {word, builder.getInt32(bits.keep | bits.set << 5 | bits.flip << 10)});
 }

@@ -3,6 +3,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "ptx-to-llvm/passes/ir_harness.h"
+#include "support/format.h"
 
 namespace cuvee::test {
 namespace {
@@ -116,11 +117,13 @@ TEST_CASE("divisions by one number in two branches share its reciprocal") {
 
 TEST_CASE("64-bit divisions by the grid's size, as nvcc writes them, share a reciprocal and compare only halves") {
   std::string steps = kOwnAddress;
-  for (const std::string step : {"0", "8"}) {
-    steps += "ld.global.u64 %d1, [%d0+" + step + "]; and.b64 %d2, %d1, 0xffffffff00000000; setp.eq.s64 %p, %d2, 0;";
-    steps += "@%p bra short" + step + "; mov.u32 %r0, %nctaid.x; cvt.u64.u32 %d2, %r0; div.u64 %d1, %d1, %d2;";
-    steps += "bra done" + step + "; short" + step + ": mov.u32 %r0, %nctaid.x; cvt.u32.u64 %r1, %d1;";
-    steps += "div.u32 %r1, %r1, %r0; cvt.u64.u32 %d1, %r1; done" + step + ": st.global.u64 [%d0+" + step + "], %d1;";
+  for (const int offset : {0, 8}) {
+    steps += cuvee::format(R"(
+        ld.global.u64 %d1, [%d0+{0}]; and.b64 %d2, %d1, 0xffffffff00000000; setp.eq.s64 %p, %d2, 0; @%p bra short{0};
+        mov.u32 %r0, %nctaid.x; cvt.u64.u32 %d2, %r0; div.u64 %d1, %d1, %d2; bra done{0};
+        short{0}: mov.u32 %r0, %nctaid.x; cvt.u32.u64 %r1, %d1; div.u32 %r1, %r1, %r0; cvt.u64.u32 %d1, %r1;
+        done{0}: st.global.u64 [%d0+{0}], %d1;)",
+                           offset);
   }
   const std::string code = code_of(steps);
   CHECK_THAT(code, ContainsSubstring("v_rcp_iflag") && !ContainsSubstring("t_u64"));
