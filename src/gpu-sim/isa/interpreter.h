@@ -63,7 +63,7 @@ enum class FaultKind {
 
 struct Fault {
   FaultKind kind = FaultKind::strictness;
-  std::string message;        // names the kernel, the instruction, the workgroup and, if there is one, the work-item
+  std::string message;        // names the kernel, the instruction, the block and, if there is one, the thread
   std::uint64_t pc = 0;       // of the instruction
   std::uint64_t address = 0;  // memory and aperture
   bool mapped = false;        // memory: the address is mapped, and the permission is missing

@@ -2,7 +2,7 @@
 # A static dependency('llvm') would also ask for system libraries, such as libxml2, that the disassembler never calls.
 llvm_disassembler_archives = run_command(
   llvm_dep.get_variable(configtool: 'bindir') / 'llvm-config',
-  ['--link-static', '--libfiles', 'amdgpudisassembler', 'amdgpudesc', 'amdgpuinfo', 'mcdisassembler'],
+  ['--link-static', '--libfiles', 'amdgpudisassembler', 'amdgpudesc', 'amdgpuinfo', 'mcdisassembler', 'debuginfodwarf'],
   check: true,
 ).stdout().split()
 llvm_disassembler_dep = declare_dependency(

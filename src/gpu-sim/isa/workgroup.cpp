@@ -175,10 +175,10 @@ void Workgroup::State::record(WaveFault raised, const Wave& wave, const Instruct
     message += cuvee::format(", at {}entry{:+#x}", text.empty() ? "" : "`" + text + "`, ",
                              static_cast<i64>(fault->pc - launch.entry));
   }
-  message += cuvee::format(", in workgroup ({}, {}, {})", group.id[0], group.id[1], group.id[2]);
+  message += cuvee::format(", in block ({}, {}, {})", group.id[0], group.id[1], group.id[2]);
   if (raised.lane) {
     const auto [x, y, z] = wave.work_item(*raised.lane);
-    message += cuvee::format(", work-item ({}, {}, {})", x, y, z);
+    message += cuvee::format(", thread ({}, {}, {})", x, y, z);
   } else {
     message += cuvee::format(", wave {}", wave.index);
   }

@@ -9,6 +9,7 @@
 
 #include "gpu-sim/kfd/gpu_signal.h"
 #include "gpu-sim/kfd/kernel_name.h"
+#include "gpu-sim/kfd/source_line.h"
 #include "support/log.h"
 
 namespace cuvee::sim {
@@ -268,8 +269,11 @@ bool AqlQueue::complete_packets() {
 void AqlQueue::check_outcome(const KernelRun& run) {
   const std::optional<Fault>& fault = run.fault();
   if (!fault) return;
-  if (fault->kind != FaultKind::memory) throw QueueError{exception_for(*fault), fault->message};
-  gpu_.report_page_fault({fault->address, fault->mapped, fault->execute}, fault->message);
+  std::string message = fault->message;
+  if (const std::optional<std::string> line = source_line(fault->pc)) message += ", from " + *line;
+  if (fault->kind != FaultKind::memory) throw QueueError{exception_for(*fault), message};
+  gpu_.report_page_fault({fault->address, fault->mapped, fault->execute},
+                         cuvee::format("{}. {}.", message, gpu_.memory().describe(fault->address)));
 }
 
 // Only now, and in order, because a kernel may read its own packet until it ends.

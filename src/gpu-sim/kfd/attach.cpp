@@ -8,6 +8,7 @@
 
 #include "gpu-sim/kfd/driver.h"
 #include "gpu-sim/kfd/hooks.h"
+#include "gpu-sim/kfd/source_line.h"
 #include "support/error.h"
 #include "support/settings.h"
 
@@ -48,6 +49,7 @@ void attach(void* rocr, std::string_view gpus, const std::string& stats_path) {
   if (attached != nullptr) fail(ErrorKind::invalid_argument, "the simulator is attached already");
   auto driver = std::make_unique<Driver>(parse_targets(gpus), Bus::named(settings().sim_bus), stats_path);
   install_hooks(rocr, *driver);
+  find_code_objects_of(rocr);
   attached = driver.release();
 }
 

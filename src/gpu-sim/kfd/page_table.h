@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <shared_mutex>
 #include <span>
+#include <string>
 
 #include "gpu-sim/isa/gpu_memory.h"
 
@@ -29,6 +31,9 @@ class PageTable final : public GpuMemory {
 
   std::optional<Mapping> find(std::uint64_t address) const override;
 
+  // Where an address lies, in words: in or beside which allocation.
+  std::string describe(std::uint64_t address) const;
+
   // The host's view of as many of these bytes as lie in one mapping. It is valid until the time slice or poll ends.
   std::span<std::byte> prefix(std::uint64_t address, std::uint64_t size, Access access) const;
 
@@ -41,7 +46,8 @@ class PageTable final : public GpuMemory {
 
  private:
   mutable std::shared_mutex mutex_;
-  std::map<std::uint64_t, Mapping> mappings_;  // by address
+  std::map<std::uint64_t, Mapping> mappings_;                    // by address
+  std::deque<std::pair<std::uint64_t, std::uint64_t>> removed_;  // the last few addresses and sizes, newest first
 };
 
 // For the fields that the host and the GPU share.

@@ -121,7 +121,7 @@ TEST_CASE("an access may cross into the next mapping, and faults where there is 
   CHECK((fault->kind == FaultKind::memory && fault->address == kData + kPage && !fault->write && !fault->mapped));
   CHECK_THAT(fault->message, ContainsSubstring("kernel sample: cannot read address 0x301000") &&
                                  ContainsSubstring("`global_load_b64 v[0:1], v2, s[100:101]`") &&
-                                 ContainsSubstring("workgroup (0, 0, 0), work-item (0, 0, 0)"));
+                                 ContainsSubstring("block (0, 0, 0), thread (0, 0, 0)"));
 
   machine.map(kData + kPage, kPage).writable = false;
   fault = machine.run();

@@ -121,7 +121,7 @@ TEST_CASE("LDS out of range is an error") {
               {
                   {{"ds_write_b32 v0, v0 offset:252"}, ""},
                   {{"ds_write_b32 v0, v0 offset:253"}, "LDS offset 253 is out of range: the workgroup has 256 bytes"},
-                  {{"v_lshlrev_b32 v0, 4, v30; ds_add_u32 v0, v0"}, "work-item (16, 0, 0)"},
+                  {{"v_lshlrev_b32 v0, 4, v30; ds_add_u32 v0, v0"}, "thread (16, 0, 0)"},
                   {{"ds_write2_b32 v0, v0, v0 offset1:64"}, "LDS offset 256 is out of range"},
                   {{"s_mov_b32 m0, 256; ds_append v1"}, "LDS offset 256 is out of range"},
                   {{"ds_read_b32 v1, v0 offset:1020"}, ""},
