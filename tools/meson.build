@@ -32,12 +32,14 @@ worker_sources = files(
   'cuvee-worker/describe.cpp',
   'cuvee-worker/survey.cpp',
   'cuvee-worker/detach.cpp',
+  'cuvee-worker/dump.cpp',
   'cuvee-worker/grid_group.cpp',
   'cuvee-worker/link_ptx.cpp',
   'cuvee-worker/loaded_module.cpp',
   'cuvee-worker/main.cpp',
   'cuvee-worker/offline.cpp',
   'cuvee-worker/own_build.cpp',
+  'cuvee-worker/replace.cpp',
 )
 if mimalloc_dep.found()
   worker_sources += files('cuvee-worker/allocator.cpp')

@@ -65,6 +65,7 @@ struct Passes : llvm::legacy::PassManager {
   bool has_huge_block = false;
   bool has_callees = false;
   bool has_replaced = false;
+  Listing listing;
 
   // It reserves registers for branches of over 128 KiB, and in a called function takes a pair that it does not save:
   // the caller's, or the return address. Without it, each such branch finds a pair that is free.
@@ -93,6 +94,7 @@ struct Passes : llvm::legacy::PassManager {
       pass = new StructurizeWithoutHoisting;
       has_replaced = true;
     }
+    if (pass->getPassName() == "AMDGPU Assembly Printer" && !listing.empty()) add_line_comments(*pass, listing);
     if (name == "codegenprepare") PassManager::add(create_mark_acquires());
     if (name == "codegenprepare") PassManager::add(create_sink_invariants());
     // The first scheduler also keeps the number of live registers down, for which it must see further.
@@ -118,8 +120,9 @@ struct Passes : llvm::legacy::PassManager {
 }  // namespace
 
 void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type,
-                  llvm::raw_pwrite_stream& output) {
+                  llvm::raw_pwrite_stream& output, Listing listing) {
   Passes passes;
+  passes.listing = listing;
   passes.has_huge_function = llvm::any_of(module, [](const llvm::Function& f) { return f.size() > kHugeFunction; });
   passes.has_huge_block = llvm::any_of(module, [](const llvm::Function& f) {
     return llvm::any_of(f, [](const llvm::BasicBlock& block) { return count_accesses(block) > kHugeBlock; });

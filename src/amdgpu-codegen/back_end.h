@@ -4,6 +4,8 @@
 
 #include <cstddef>
 
+#include "amdgpu-codegen/line_comments.h"
+
 namespace llvm {
 class BasicBlock;
 class Module;
@@ -15,7 +17,7 @@ class raw_pwrite_stream;
 namespace cuvee::codegen {
 
 void run_back_end(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type,
-                  llvm::raw_pwrite_stream& output);
+                  llvm::raw_pwrite_stream& output, Listing listing);
 
 llvm::Pass* create_bound_scheduling_regions(unsigned size);
 llvm::Pass* create_bound_vectorizer();

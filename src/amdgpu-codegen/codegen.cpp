@@ -1,6 +1,7 @@
 #include "amdgpu-codegen/codegen.h"
 
 #include <llvm-c/Target.h>
+#include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/DiagnosticHandler.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -79,14 +80,14 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const GpuTarget& target) {
       triple, target.processor, features, options, llvm::Reloc::PIC_, {}, llvm::CodeGenOptLevel::Aggressive));
 }
 
-std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type) {
+std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType type, Listing listing = {}) {
   llvm::SmallString<0> bytes;
   run_llvm(module.getContext(), [&] {
     llvm::raw_svector_ostream stream(bytes);
     for (const llvm::Function& function : module) {
       if (!function.isDeclaration()) disable_carry_fold(machine, function);
     }
-    run_back_end(machine, module, type, stream);
+    run_back_end(machine, module, type, stream, listing);
   });
   return std::string(bytes);
 }
@@ -106,11 +107,14 @@ void CodeGenerator::optimize(llvm::Module& module) {
   adopt(module);
   std::string findings;
   llvm::raw_string_ostream stream(findings);
-  if (llvm::verifyModule(module, &stream)) {
+  bool lines_are_broken = false;
+  if (llvm::verifyModule(module, &stream, &lines_are_broken)) {
     constexpr std::size_t kEnough = 2000;
     fail(ErrorKind::internal, "the LLVM IR is not valid: {}",
          llvm::StringRef(findings).take_front(kEnough).rtrim().str());
   }
+  // They are not worth a kernel.
+  if (lines_are_broken) llvm::StripDebugInfo(module);
   run_llvm(module.getContext(), [&] { run_pipeline(*machine_, module); });
   place_dynamic_shared(module);
   for (llvm::Function& function : module) {
@@ -144,15 +148,8 @@ std::string CodeGenerator::emit_relocatable(llvm::Module& module) {
   return emit(*machine_, module, llvm::CodeGenFileType::ObjectFile);
 }
 
-std::string CodeGenerator::emit_assembly(llvm::Module& module) {
-  return emit(*machine_, module, llvm::CodeGenFileType::AssemblyFile);
-}
-
-std::string print_ir(const llvm::Module& module) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module.print(stream, nullptr);
-  return text;
+std::string CodeGenerator::emit_assembly(llvm::Module& module, Listing listing) {
+  return emit(*machine_, module, llvm::CodeGenFileType::AssemblyFile, listing);
 }
 
 }  // namespace cuvee::codegen

@@ -4,9 +4,11 @@
 #include <string>
 #include <string_view>
 
+#include "amdgpu-codegen/line_comments.h"
 #include "support/gpu_target.h"
 
 namespace llvm {
+class LLVMContext;
 class Module;
 class TargetMachine;
 }  // namespace llvm
@@ -32,7 +34,11 @@ class CodeGenerator {
   // Each of these uses the module up: generating code rewrites the IR.
   std::string emit_code_object(llvm::Module& module);
   std::string emit_relocatable(llvm::Module& module);  // for link()
-  std::string emit_assembly(llvm::Module& module);
+  std::string emit_assembly(llvm::Module& module, Listing listing = {});
+
+  // A verified module for this GPU from text. `file_name` is for messages.
+  std::unique_ptr<llvm::Module> read_ir(llvm::LLVMContext& context, const std::string& text,
+                                        std::string_view file_name);
 
   // A code object from assembly text. `file_name` is for messages.
   std::string assemble(std::string_view assembly, std::string_view file_name);
@@ -44,7 +50,5 @@ class CodeGenerator {
   const GpuTarget& target_;
   std::unique_ptr<llvm::TargetMachine> machine_;
 };
-
-std::string print_ir(const llvm::Module& module);
 
 }  // namespace cuvee::codegen

@@ -10,6 +10,7 @@
 #include "jit/answer_cache.h"
 #include "jit/compile_ahead.h"
 #include "jit/cores.h"
+#include "jit/dump_file.h"
 #include "jit/progress.h"
 #include "jit/protocol.h"
 #include "jit/worker_pool.h"
@@ -31,15 +32,6 @@ std::string suffix_for(const LaunchFacts& facts) {
   return name.empty() ? name : "-" + name;
 }
 
-// A kernel's name comes from the module, so it may be longer than a file's, or hold anything.
-std::string dump_name(const Image& image, std::string_view kernel, const GpuTarget& target) {
-  constexpr std::size_t kMaxLength = 160;
-  std::string name(kernel.substr(0, kMaxLength));
-  std::ranges::replace_if(
-      name, [](char c) { return !(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9'); }, '_');
-  return cuvee::format("{}-{}-{}", name, hash_fields({image.hash().bytes(), kernel}).hex().substr(0, 8), target.name);
-}
-
 }  // namespace
 
 class Compiler::Implementation {
@@ -54,7 +46,7 @@ class Compiler::Implementation {
 
   std::string answer(const Request& request, const Image& image, const std::function<LikelyKernels()>& likely = {}) {
     std::optional<Hash> key;
-    if (!options_.cache_dir.empty() && request.dump_stem.empty()) {
+    if (!options_.cache_dir.empty() && request.dump_stem.empty() && request.replacement.empty()) {
       key = cache_.key(request, image);
       if (std::optional<std::string> found = cache_.get(*key)) return std::move(*found);
     }
@@ -82,8 +74,10 @@ class Compiler::Implementation {
       if (request.dump_stem.empty()) {
         file = std::filesystem::temp_directory_path() / "cuvee-XXXXXX.ptx";
         if (!Descriptor(mkostemps(file.data(), std::strlen(".ptx"), O_CLOEXEC))) return "";
+        write_file(file, text);
+      } else {
+        write_dump_file(file, text, {});
       }
-      write_file(file, text);
       const std::string variant = variant_name(request.facts);
       return cuvee::format(" To reproduce it: cuvee compile {} --arch {}{}{} --emit asm -o -", file, request.target,
                            variant.empty() ? "" : " --variant ", variant);
@@ -122,6 +116,7 @@ Compiler::Options Compiler::Options::from_settings() {
       .lanes = settings().lanes,
       .max_ahead = settings().compile_ahead.value_or(std::min(cores - 1, kUsualMaxAhead)),
       .ahead_waits_for_idle_core = !settings().compile_ahead,
+      .replace_dir = settings().replace_dir,
   };
 }
 
@@ -151,12 +146,19 @@ CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, co
   Request request{.task = Task::compile, .kernel = std::string(kernel), .target = std::string(target.name)};
   request.lanes = implementation_->options().lanes;
   request.facts = facts;
-  const std::filesystem::path& dump_dir = implementation_->options().dump_dir;
-  if (!dump_dir.empty()) request.dump_stem = dump_dir / (dump_name(image, kernel, target) + suffix_for(facts));
+  const Options& options = implementation_->options();
+  if (!options.dump_dir.empty()) request.dump_stem = options.dump_dir / dump_name(image, kernel, target, facts);
   try {
+    if (!options.replace_dir.empty() && image.kind() == ImageKind::ptx) {
+      request.replacement = find_replacement(options.replace_dir, dump_name(image, kernel, target, facts));
+      if (!request.replacement.empty()) log::info("replacing {} with {}", kernel, request.replacement);
+    }
     return decode<CompiledKernel>(implementation_->answer(request, image, likely));
   } catch (const Error& error) {
     const bool is_ours = error.kind() == ErrorKind::internal;
+    if (is_ours && !request.replacement.empty()) {
+      fail(ErrorKind::invalid_image, "cannot run kernel {} from {}: {}", kernel, request.replacement, error.what());
+    }
     const std::string advice =
         is_ours ? "\n       This is a fault in cuvee." + implementation_->reproducer(request, image) : "";
     fail(error.kind(), "cannot run kernel {} from {}: {}{}", kernel, image.origin(), error.what(), advice);

@@ -26,6 +26,7 @@ class Compiler {
     LanePolicy lanes = LanePolicy::checked;
     unsigned max_ahead = 0;  // more workers, for kernels that nobody waits for yet
     bool ahead_waits_for_idle_core = true;
+    std::filesystem::path replace_dir;  // empty for no replacements
 
     // From the environment variables, with the worker that belongs to this program or library.
     static Options from_settings();

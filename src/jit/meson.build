@@ -7,6 +7,7 @@ jit_dep = declare_dependency(
     'compiler.cpp',
     'cores.cpp',
     'description.cpp',
+    'dump_file.cpp',
     'image.cpp',
     'progress.cpp',
     'protocol.cpp',

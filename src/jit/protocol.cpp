@@ -11,7 +11,7 @@ namespace cuvee::jit {
 namespace {
 
 // Raise the last byte when a message changes: a running program can meet the worker of a newer installation.
-constexpr std::uint64_t kFrameMagic = 0x6375'7665'6500'0002;
+constexpr std::uint64_t kFrameMagic = 0x6375'7665'6500'0003;
 constexpr std::uint64_t kMaxFrameSize = std::uint64_t{4} << 30;
 
 // Each message's fields, in the order in which they are stored. One list serves to write and to read.
@@ -29,7 +29,8 @@ auto fields(BlockSize& m) { return std::tie(m[0], m[1], m[2]); }
 auto fields(LaunchFacts& m) { return std::tie(m.block, m.grid_is_short, m.atomics_stay_on_gpu, m.resident_waves); }
 
 auto fields(Request& m) {
-  return std::tie(m.task, m.image, m.origin, m.kernel, m.target, m.lanes, m.facts, m.dump_stem, m.output, m.inputs);
+  return std::tie(m.task, m.image, m.origin, m.kernel, m.target, m.lanes, m.facts, m.dump_stem, m.output, m.inputs,
+                  m.replacement);
 }
 
 auto fields(Reply& m) {

@@ -54,6 +54,7 @@ struct Request {
   std::string dump_stem;  // if not empty, `compile` writes this path with .ptx, .ll and .s added
   Output output = Output::code_object;
   std::vector<std::string> inputs;
+  std::string replacement;  // if not empty, the file that `compile` makes the kernel from
 };
 
 struct ImageContents {

@@ -280,6 +280,8 @@ void parse_function(Scanner& scanner, Module::State& module, Place start, Linkag
     known = &module.functions.emplace_back();
     known->index = module.definitions.size();
     module.definitions.emplace_back();
+    // Leaving kernels out of a module, as a dump does, moves no other function.
+    known->address = is_kernel ? uint64_t{known->index} * 32 + 16 : ++module.device_functions * 32;
   } else if (!known || (known->has_body && function.has_body)) {
     scanner.error(function.place, "{} is already defined", function.name);
   } else if (known->is_kernel != is_kernel || !same_layout(*known, function)) {
@@ -288,7 +290,7 @@ void parse_function(Scanner& scanner, Module::State& module, Place start, Linkag
     return;
   }
   function.index = known->index;
-  function.address = (uint64_t{function.index} + 1) * 16;
+  function.address = known->address;
   module.definitions[function.index].text = body;
   *known = std::move(function);
 }

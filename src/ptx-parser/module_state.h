@@ -46,6 +46,7 @@ struct Module::State {
   std::unordered_map<std::string_view, ModuleSymbol> symbols;
   std::map<uint32_t, std::string_view> files;
   std::vector<FunctionReference> function_references;
+  uint64_t device_functions = 0;  // how many of the functions are not kernels
   uint64_t initializer_padding = 0;
   bool is_open = true;  // until the constructor returns, and the lists above are fixed
 

@@ -5,6 +5,7 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include "ptx-to-llvm/families.h"
+#include "ptx-to-llvm/line_table.h"
 #include "ptx-to-llvm/meeting.h"
 #include "ptx-to-llvm/special_registers.h"
 
@@ -52,7 +53,7 @@ Frame::Frame(Unit& unit, const ptx::Function& function)
   for (const ptx::Label& label : body_.labels) labels_.push_back(label.is_target ? new_block(label.name) : nullptr);
 }
 
-void Frame::translate() {
+void Frame::translate(LineTable& lines) {
   BasicBlock* start = new_block("start");
   builder_.SetInsertPoint(start);
   find_constant_registers();
@@ -62,7 +63,9 @@ void Frame::translate() {
     for (; next_label < labels_.size() && body_.labels[next_label].position == position; ++next_label) {
       if (labels_[next_label] != nullptr) fall_into(labels_[next_label]);
     }
-    if (position < body_.instructions.size()) lower(body_.instructions[position]);
+    if (position == body_.instructions.size()) break;
+    builder_.SetCurrentDebugLocation(lines.location(function_, position));
+    lower(body_.instructions[position]);
   }
   fall_into(return_block());
   llvm::BranchInst::Create(start, entry_);

@@ -6,6 +6,8 @@
 
 namespace cuvee::translate {
 
+class LineTable;
+
 // One function while it is translated: its registers, variables and labels. Registers are stack slots until the
 // function is whole, and then become SSA values.
 class Frame {
@@ -13,7 +15,7 @@ class Frame {
   Frame(Unit& unit, const ptx::Function& function);
 
   // Gives the unit's declaration of the function its body.
-  void translate();
+  void translate(LineTable& lines);
 
   Unit& unit() const { return unit_; }
   Builder& builder() { return builder_; }

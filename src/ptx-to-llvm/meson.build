@@ -37,6 +37,7 @@ ptx_to_llvm_lib = static_library(
   'integers.cpp',
   'interleave_lanes.cpp',
   'launch_bounds.cpp',
+  'line_table.cpp',
   'lock_step_hazards.cpp',
   'lower_approximate.cpp',
   'lower_async.cpp',

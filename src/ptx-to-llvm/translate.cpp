@@ -15,6 +15,7 @@
 #include "ptx-to-llvm/device_library.h"
 #include "ptx-to-llvm/frame.h"
 #include "ptx-to-llvm/launch_bounds.h"
+#include "ptx-to-llvm/line_table.h"
 #include "ptx-to-llvm/passes.h"
 #include "support/error.h"
 
@@ -104,7 +105,8 @@ std::unique_ptr<llvm::Module> translate_kernel(llvm::LLVMContext& context, llvm:
   Unit unit(*ir, module, source, options.target);
   llvm::Function& kernel = *unit.function(source);
   state_launch_facts(kernel, source.tuning, options.facts);
-  for (const ptx::Function* function : unit.calls().functions()) Frame(unit, *function).translate();
+  LineTable lines(unit, options.listing);
+  for (const ptx::Function* function : unit.calls().functions()) Frame(unit, *function).translate(lines);
   const auto defined = [&] {
     return llvm::make_filter_range(*ir, [](llvm::Function& f) { return !f.isDeclaration(); });
   };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct Options {
   const GpuTarget& target;
   LanePolicy lanes = LanePolicy::checked;
   LaunchFacts facts = {};
+  std::vector<std::string>* listing = nullptr;  // see LineTable
 };
 
 // The most shared memory that a kernel gets beyond what it declares.

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -54,6 +55,18 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
   const File file(std::fopen(path.c_str(), "wbe"));
   if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() || std::fflush(file.get()) != 0) {
     fail_on("write", path);
+  }
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view bytes) {
+  const std::filesystem::path unfinished = path.parent_path() / cuvee::format(".unfinished-{}", gettid());
+  std::error_code ignored;
+  try {
+    write_file(unfinished, bytes);
+    if (std::rename(unfinished.c_str(), path.c_str()) != 0) fail_on("write", path);
+  } catch (const Error&) {
+    std::filesystem::remove(unfinished, ignored);
+    throw;
   }
 }
 

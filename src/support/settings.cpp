@@ -115,6 +115,7 @@ Settings Settings::from_environment(std::vector<std::string>* mistakes) {
   result.cache_dir = cuvee::cache_dir();
   read("CUVEE_CACHE_SIZE", result.cache_size, parse_size, "Give a size such as 500M or 8G.");
   result.dump_dir = path_variable("CUVEE_DUMP_DIR");
+  result.replace_dir = path_variable("CUVEE_REPLACE_DIR");
   read("CUVEE_CC", result.compute_capability, parse_compute_capability, "Give a compute capability such as 8.6.");
   read("CUVEE_LANES", result.lanes, parse_lane_policy, "Give checked, independent or unchecked.",
        {"checked", "independent", "unchecked"});

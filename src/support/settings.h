@@ -19,6 +19,7 @@ struct Settings {
   std::filesystem::path cache_dir;          // CUVEE_CACHE_DIR; empty when there is no cache (CUDA_CACHE_DISABLE)
   std::uint64_t cache_size = std::uint64_t{4} << 30;     // CUVEE_CACHE_SIZE
   std::filesystem::path dump_dir;                        // CUVEE_DUMP_DIR
+  std::filesystem::path replace_dir;                     // CUVEE_REPLACE_DIR
   int compute_capability = 86;                           // CUVEE_CC, as major * 10 + minor
   LanePolicy lanes = LanePolicy::checked;                // CUVEE_LANES
   std::optional<unsigned> compile_ahead;                 // CUVEE_COMPILE_AHEAD

@@ -24,6 +24,7 @@ constexpr EnvironmentVariable kVariables[] = {
     {"CUVEE_WORKER_MEMORY", "The most memory that compiling one kernel may take. The default is 8G."},
     {"CUVEE_LOG", "What to write to standard error: trace, debug, info, warn (the default), error or off."},
     {"CUVEE_DUMP_DIR", "A folder that gets each kernel's PTX, LLVM IR and assembly."},
+    {"CUVEE_REPLACE_DIR", "A folder of such files, edited, to run in place of the program's own kernels."},
     {"CUVEE_CC", "The compute capability to report to programs. The default is 8.6."},
     {"CUVEE_LANES", "checked (the default), independent or unchecked. Set it when a message asks you to."},
 };

@@ -33,10 +33,25 @@ void a_wild_pointer_is_an_error_that_stays(std::uintptr_t address) {
   CHECK_STATUS(cudaMemcpy(&value, answer, sizeof value, cudaMemcpyDeviceToHost), cudaErrorIllegalAddress);
 }
 
+__global__ void store_row(char* rows, int pitch) { rows[blockIdx.x * pitch + threadIdx.x] = 1; }
+
+// Of four blocks, the last has one thread too many.
+void a_bad_access_is_an_error(bool is_freed) {
+  constexpr int kSize = 1 << 21;
+  char* rows = nullptr;
+  CHECK_STATUS(cudaMalloc(&rows, kSize), cudaSuccess);
+  store_row<<<1, 1>>>(rows, 0);
+  std::printf("%p\n", static_cast<void*>(rows));
+  if (is_freed) CHECK_STATUS(cudaFree(rows), cudaSuccess);
+  store_row<<<is_freed ? 1 : 4, is_freed ? 1 : 6>>>(rows + (is_freed ? 40 : kSize - 305), 100);
+  CHECK_STATUS(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
+}
+
 int main(int argc, char** argv) {
   const std::string situation = argc > 1 ? argv[1] : "";
   if (situation == "no-gpu") without_a_gpu_there_is_no_device();
   if (situation == "no-ptx") a_kernel_without_ptx_does_not_launch();
   if (situation == "wild-pointer" && argc > 2) a_wild_pointer_is_an_error_that_stays(std::stoull(argv[2], nullptr, 0));
+  if (situation == "overrun" || situation == "freed") a_bad_access_is_an_error(situation == "freed");
   return check::summary();
 }

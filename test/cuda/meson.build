@@ -13,7 +13,7 @@ cuda_programs = {
   'calls': {},
   'calls_debug': {'source': 'calls.cu', 'flags': ['-G', '-Xptxas=--suppress-stack-size-warning']},
   'code_generation': {},
-  'failures': {'gpus': []},
+  'failures': {'flags': '-lineinfo', 'gpus': []},
   'failures_without_ptx': {'source': 'failures.cu', 'flags': '-gencode=arch=compute_90,code=sm_90', 'gpus': []},
   'kernel_features': {},
   'kernel_features_shared_cudart': {'source': 'kernel_features.cu', 'flags': '--cudart=shared', 'repeats': true},
@@ -122,6 +122,16 @@ foreach way, flags : {'cuvee run': ['--cuvee-run'], 'the library path alone': []
     timeout: 1000,
   )
 endforeach
+
+test(
+  'replacements',
+  python,
+  args: ['-B', files('replacements_test.py')],
+  env: {'BUILD_ROOT': meson.project_build_root()},
+  depends: [products, cuda_executables],
+  suite: 'cuda',
+  timeout: 1000,
+)
 
 test(
   'host process',

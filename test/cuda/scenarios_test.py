@@ -64,6 +64,23 @@ class Failures(Scenario):
                     self.assertIn("store_answer", result.stderr)
                     self.assertEqual(len(result.kernels), 1)
 
+    def test_a_bad_access_is_traced_to_its_thread_its_allocation_and_its_source_line(self):
+        source = SOURCE / "test/cuda/failures.cu"
+        line = next(number for number, text in enumerate(source.read_text().splitlines(), 1) if "rows[" in text)
+        for situation, block, thread, offset, place in [
+            ("overrun", 3, 5, 1 << 21, "0 bytes past the end of the allocation at {:#x}, whose pages hold 2097152"),
+            ("freed", 0, 0, 40, "40 bytes into the allocation at {:#x}, whose pages hold 2097152 bytes and were freed"),
+        ]:
+            with self.subTest(situation):
+                result = run_built("failures", situation, CUVEE_SIM="gfx1100")
+                self.assertTrue(result.passed, result)
+                start = int(result.stdout.split()[0], 16)
+                self.assertRegex(
+                    result.stderr,
+                    rf"store_row.* block \({block}, 0, 0\), thread \({thread}, 0, 0\), from \S*failures.cu:{line}\. "
+                    rf"{start + offset:#x} is {place.format(start)}",
+                )
+
 
 class Lanes(Scenario):
     CASES = ("two-places", "out-of-turn", "across-rows")

@@ -10,6 +10,7 @@
 
 #include "amdgpu-codegen/fatal_errors.h"
 #include "cuvee-worker/detach.h"
+#include "cuvee-worker/dump.h"
 #include "cuvee-worker/loaded_module.h"
 #include "cuvee-worker/own_build.h"
 #include "cuvee-worker/tasks.h"
