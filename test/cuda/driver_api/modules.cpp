@@ -240,7 +240,9 @@ TEST("modules", "occupancy falls with shared memory, and the suggestions agree w
     CHECK_OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, threads, shared));
     return blocks;
   };
-  CHECK(blocks_with(256, 0) * 256 == device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR));
+  // Vega and RDNA1 hold more than 2,048 threads, but ROCr has scratch for no more, so no more are promised.
+  const int most = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  CHECK(blocks_with(256, 0) * 256 == std::min(most, 2048));
   CHECK(blocks_with(256, 40 << 10) > 0 && blocks_with(256, 40 << 10) < blocks_with(256, 0));
   CHECK(blocks_with(256, 1 << 20) == 0);
   int grid = 0, threads = 0, blocks = 0;
