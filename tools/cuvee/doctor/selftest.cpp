@@ -28,7 +28,9 @@ constexpr int kSkipped = 77;
 constexpr int kMostHangs = 3;
 constexpr std::string_view kResult = "result: ";
 
-std::string path_of(const std::string& program) { return installed_file("selftest") / program; }
+std::string path_of(const std::string& program) {
+  return installed_file("libcuda.so.1").parent_path() / "selftest" / program;
+}
 
 void show(const std::string& text) {
   std::fputs(without_control_codes(text).c_str(), stdout);
