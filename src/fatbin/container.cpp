@@ -1,5 +1,7 @@
 #include "fatbin/container.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <cstring>
 #include <tuple>
@@ -12,13 +14,6 @@ namespace {
 
 // Far above any real fatbinary. A header in memory has nothing else to be checked against.
 constexpr std::uint64_t kMaxSize = std::uint64_t{16} << 30;
-
-struct RawWrapper {
-  std::uint32_t magic;
-  std::uint32_t version;
-  const void* fatbinary;
-  const void* const* objects;  // in version 2, ended by null
-};
 
 [[noreturn]] void damaged(std::string_view what) {
   fail(ErrorKind::invalid_image, "the fatbinary is damaged: {}.", what);
@@ -42,14 +37,6 @@ std::uint64_t claimed_size(const Header& header) {
   if (header.header_size < sizeof header || header.entries_size > kMaxSize)
     damaged("its header has an impossible size");
   return header.header_size + header.entries_size;
-}
-
-std::string_view first_fatbinary(std::string_view bytes) {
-  if (!is_fatbinary(bytes)) damaged("it does not start with its magic number");
-  if (bytes.size() < sizeof(Header)) damaged("its header is cut short");
-  const std::uint64_t size = claimed_size(load<Header>(bytes.data()));
-  if (size > bytes.size()) damaged(cuvee::format("it has {} of its {} bytes", bytes.size(), size));
-  return bytes.substr(0, size);
 }
 
 Entry take_entry(std::string_view& bytes) {
@@ -92,6 +79,14 @@ std::string_view fatbinary_at(const void* data) {
   return {static_cast<const char*>(data), claimed_size(load<Header>(data))};
 }
 
+std::string_view first_fatbinary(std::string_view bytes) {
+  if (!is_fatbinary(bytes)) damaged("it does not start with its magic number");
+  if (bytes.size() < sizeof(Header)) damaged("its header is cut short");
+  const std::uint64_t size = claimed_size(load<Header>(bytes.data()));
+  if (size > bytes.size()) damaged(cuvee::format("it has {} of its {} bytes", bytes.size(), size));
+  return bytes.substr(0, size);
+}
+
 Wrapper read_wrapper(const void* data) {
   const auto raw = load<RawWrapper>(data);
   if (raw.version != 1 && raw.version != 2) {
@@ -122,6 +117,17 @@ std::vector<Entry> read_entries(std::string_view fatbinary) {
   std::vector<Entry> entries;
   while (!rest.empty()) entries.push_back(take_entry(rest));
   return entries;
+}
+
+Entry cubin_entry(std::string_view cubin) {
+  constexpr int kFirstNewAbi = 8;
+  Elf64_Ehdr header{};
+  cubin.copy(reinterpret_cast<char*>(&header), sizeof header);
+  const unsigned flags = header.e_ident[EI_ABIVERSION] >= kFirstNewAbi ? header.e_flags >> 8 : header.e_flags;
+  return {.kind = EntryKind::cubin,
+          .architecture = static_cast<int>(flags & 0xff),
+          .payload = cubin,
+          .unpacked_size = cubin.size()};
 }
 
 const Entry* best_ptx(std::span<const Entry> entries, int compute_capability) {

@@ -35,6 +35,9 @@ bool points_to_wrapper(const void* data);
 // The whole fatbinary at `data`, by the size that its header claims.
 std::string_view fatbinary_at(const void* data);
 
+// The one that `bytes` start with.
+std::string_view first_fatbinary(std::string_view bytes);
+
 // What nvcc's start-up code registers.
 struct Wrapper {
   std::string_view fatbinary;
@@ -46,6 +49,9 @@ Wrapper read_wrapper(const void* data);
 std::vector<std::string_view> split_fatbinaries(std::string_view bytes);
 
 std::vector<Entry> read_entries(std::string_view fatbinary);
+
+// A cubin that is a file of its own.
+Entry cubin_entry(std::string_view cubin);
 
 // The PTX that a GPU of this compute capability would run: the newest that is not newer. Libraries ship PTX for their
 // newest architecture alone, so failing that it is the oldest. Null if there is no PTX.

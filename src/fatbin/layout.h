@@ -15,6 +15,13 @@ inline constexpr std::uint64_t kZstd = 0x8000;
 inline constexpr std::uint64_t kArchitectureSpecific = 0x100000;
 inline constexpr std::uint64_t kFamilySpecific = 0x200000;
 
+struct RawWrapper {
+  std::uint32_t magic;
+  std::uint32_t version;
+  const void* fatbinary;
+  const void* const* objects;  // in version 2, ended by null
+};
+
 struct Header {
   std::uint32_t magic;
   std::uint16_t version;

@@ -13,6 +13,6 @@ fatbin_container_dep = declare_dependency(
 
 fatbin_needs = [fatbin_container_dep, dependency('libzstd'), dependency('liblz4'), dependency('libelf')]
 fatbin_dep = declare_dependency(
-  link_with: static_library('fatbin', 'elf_file.cpp', 'unpack.cpp', dependencies: fatbin_needs),
+  link_with: static_library('fatbin', 'elf_file.cpp', 'search.cpp', 'unpack.cpp', dependencies: fatbin_needs),
   dependencies: fatbin_needs,
 )

@@ -30,6 +30,7 @@ struct Image::State {
 
   void add(std::string_view bytes, int compute_capability);
   void add_fatbinary(std::string_view bytes, int compute_capability);
+  void add_wrapper(const fatbin::Wrapper& wrapper, int compute_capability);
   void add_elf(std::string_view bytes);
   void add_cubin(std::string_view bytes);
   void add_text(std::string_view text);
@@ -87,12 +88,6 @@ std::string_view elf_at(const void* data) {
   return {static_cast<const char*>(data), size};
 }
 
-int cubin_architecture(const Elf64_Ehdr& header) {
-  constexpr int kFirstNewAbi = 8;
-  return static_cast<int>((header.e_ident[EI_ABIVERSION] >= kFirstNewAbi ? header.e_flags >> 8 : header.e_flags) &
-                          0xff);
-}
-
 // ptxas leaves out of its listing each line that starts with .loc, even if an instruction follows on it, and keeps no
 // trace of one that it optimises away. So a listing is known to be whole only if its PTX had no .loc, or was printed by
 // LLVM, which gives each statement a line.
@@ -148,6 +143,12 @@ void Image::State::add_fatbinary(std::string_view bytes, int compute_capability)
   }
 }
 
+void Image::State::add_wrapper(const fatbin::Wrapper& wrapper, int compute_capability) {
+  add_fatbinary(wrapper.fatbinary, compute_capability);
+  if (kind == ImageKind::ptx) return;
+  for (const std::string_view object : wrapper.objects) add_fatbinary(object, compute_capability);
+}
+
 void Image::State::add_elf(std::string_view bytes) {
   if (bytes.size() < sizeof(Elf64_Ehdr)) fail(ErrorKind::invalid_image, "{} is an ELF file that is cut short.", origin);
   const auto header = load<Elf64_Ehdr>(bytes.data());
@@ -178,8 +179,8 @@ void Image::State::add_cubin(std::string_view bytes) {
     return;
   }
   is_cubin = true;
-  other_entries.push_back(
-      {.kind = fatbin::EntryKind::cubin, .architecture = cubin_architecture(load<Elf64_Ehdr>(bytes.data()))});
+  other_entries.push_back(fatbin::cubin_entry(bytes));
+  other_entries.back().payload = {};
 }
 
 void Image::State::add_text(std::string_view text) {
@@ -219,10 +220,7 @@ void Image::State::add_from_memory(const void* data, int compute_capability) {
   origin = file_holding(data);
   const auto* text = static_cast<const char*>(data);
   if (fatbin::points_to_wrapper(data)) {
-    const fatbin::Wrapper wrapper = fatbin::read_wrapper(data);
-    add_fatbinary(wrapper.fatbinary, compute_capability);
-    if (kind == ImageKind::ptx) return;
-    for (const std::string_view object : wrapper.objects) add_fatbinary(object, compute_capability);
+    add_wrapper(fatbin::read_wrapper(data), compute_capability);
   } else if (fatbin::points_to_fatbinary(data)) {
     add_fatbinary(fatbin::fatbinary_at(data), compute_capability);
   } else if (std::strncmp(text, kElfMagic.data(), kElfMagic.size()) == 0) {
@@ -237,6 +235,13 @@ void Image::State::add_from_memory(const void* data, int compute_capability) {
 Image Image::borrow(const void* data, int compute_capability) {
   auto state = std::make_shared<State>();
   state->add_from_memory(data, compute_capability);
+  return Image(std::move(state));
+}
+
+Image Image::borrow(const fatbin::Wrapper& wrapper, std::string origin, int compute_capability) {
+  auto state = std::make_shared<State>();
+  state->origin = std::move(origin);
+  state->add_wrapper(wrapper, compute_capability);
   return Image(std::move(state));
 }
 
@@ -305,6 +310,12 @@ ImageKind Image::kind() const { return state_->kind; }
 std::span<const Image::Part> Image::parts() const { return state_->parts; }
 bool Image::is_text() const { return state_->is_text; }
 const std::string& Image::origin() const { return state_->origin; }
+
+std::uint64_t Image::unpacked_size() const {
+  std::uint64_t size = 0;
+  for (const Part& part : parts()) size += part.unpacked_size;
+  return size;
+}
 
 const Hash& Image::hash() const {
   std::call_once(state_->hash_once, [&] {

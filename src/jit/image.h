@@ -37,6 +37,7 @@ class Image {
   static Image copy(const void* data, int compute_capability);
   static Image from_bytes(std::string bytes, std::string origin, int compute_capability);
   static Image from_file(const std::filesystem::path& path, int compute_capability);  // also throws not_found
+  static Image borrow(const fatbin::Wrapper& wrapper, std::string origin, int compute_capability);
 
   // One module made of all the inputs' PTX, as for cuLinkComplete.
   static Image link(std::span<const Image> inputs);
@@ -49,6 +50,7 @@ class Image {
 
   ImageKind kind() const;
   std::span<const Part> parts() const;
+  std::uint64_t unpacked_size() const;  // of them all
 
   // Whether the program passed PTX as text. Such PTX may be hand-written, so it is checked whole when it is described.
   bool is_text() const;

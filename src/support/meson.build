@@ -7,6 +7,7 @@ private_dir_from_bin = fs.relative_to(get_option('prefix') / private_dir, get_op
 support_lib = static_library(
   'support',
   'device_services.cpp',
+  'demangle.cpp',
   'descriptor.cpp',
   'files.cpp',
   'format.cpp',

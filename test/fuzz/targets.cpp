@@ -13,6 +13,7 @@
 #include "cache/store.h"
 #include "fatbin/elf_file.h"
 #include "fatbin/host_object.h"
+#include "fatbin/search.h"
 #include "fatbin/unpack.h"
 #include "jit/protocol.h"
 #include "ptx-to-llvm/translate.h"
@@ -73,7 +74,11 @@ bool read_elf(std::string_view bytes, const fs::path& path) {
   const bool as_program = tries([&] {
     const fatbin::ElfFile file(path);
     for (const std::string_view whole : file.fatbinaries()) fatbin::read_entries(whole);
+    file.modules();
+    file.linkage();
+    for (const std::string_view data : file.data()) fatbin::search_data(data);
   });
+  tries([&] { fatbin::kernels_in_cubin(bytes); });
   return as_image || as_object || as_program;
 }
 

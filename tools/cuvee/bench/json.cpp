@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "cuvee/bench/report.h"
+#include "support/demangle.h"
 #include "support/error.h"
 #include "support/files.h"
 

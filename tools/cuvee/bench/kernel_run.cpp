@@ -11,6 +11,7 @@
 #include "cuvee/bench/report.h"
 #include "cuvee/commands.h"
 #include "jit/compiler.h"
+#include "support/demangle.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/installation.h"

@@ -1,12 +1,9 @@
 #include "cuvee/bench/report.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 #include <set>
 
+#include "support/demangle.h"
 #include "support/format.h"
 #include "support/text.h"
 
@@ -72,13 +69,6 @@ std::string kernel_details(const KernelResult& kernel, bool simulated) {
 }
 
 }  // namespace
-
-std::string demangle(const std::string& name) {
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                         &std::free);
-  return text ? text.get() : name;
-}
 
 std::string short_name(const std::string& name) {
   std::string text = demangle(name);

@@ -13,7 +13,6 @@ std::string report(const Result& result);
 
 // The pieces that a comparison uses too.
 
-std::string demangle(const std::string& name);
 // Demangled, with neither result nor parameters.
 std::string short_name(const std::string& name);
 std::string one_line(std::string_view text);

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace cuvee {
+
+// A kernel's name as its C++ source has it, with its parameters. Any other name stays as it is.
+std::string demangle(const std::string& name);
+
+}  // namespace cuvee
