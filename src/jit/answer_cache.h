@@ -21,6 +21,8 @@ class AnswerCache {
 
   std::optional<std::string> get(const Hash& key) const { return store_.get(key); }
   void put(const Hash& key, const Reply& reply);
+  // For what no worker made.
+  void put_note(const Hash& key, std::string_view note) const { store_.put(key, note); }
   [[nodiscard]] cache::FileLock claim(const Hash& key) const { return store_.claim(key); }
 
  private:

@@ -13,6 +13,7 @@
 #include "jit/dump_file.h"
 #include "jit/progress.h"
 #include "jit/protocol.h"
+#include "jit/stand_ins.h"
 #include "jit/worker_pool.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -49,6 +50,7 @@ class Compiler::Implementation {
     if (!options_.cache_dir.empty() && request.dump_stem.empty() && request.replacement.empty()) {
       key = cache_.key(request, image);
       if (std::optional<std::string> found = cache_.get(*key)) return std::move(*found);
+      if (std::optional<std::string> found = stand_ins_.take(request, image)) return std::move(*found);
     }
     std::optional<Progress::Wait> wait;
     if (request.task == Task::compile) wait.emplace(progress_);
@@ -101,6 +103,7 @@ class Compiler::Implementation {
   const Options options_;
   WorkerPool pool_;
   AnswerCache cache_;
+  StandIns stand_ins_{cache_};
   CompileAhead ahead_;
   Progress progress_{STDERR_FILENO};
 };

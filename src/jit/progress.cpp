@@ -22,12 +22,12 @@ constexpr std::string_view kEraseRest = "\033[K";
 constexpr std::string_view kBefore = "\0337\033[?7l";
 constexpr std::string_view kAfter = "\033[K\033[?7h\0338";
 
+}  // namespace
+
 bool moves_cursor() {
   const char* terminal = std::getenv("TERM");
   return terminal != nullptr && *terminal != 0 && terminal != std::string_view("dumb");
 }
-
-}  // namespace
 
 Progress::~Progress() {
   const std::lock_guard lock(mutex_);

@@ -7,6 +7,9 @@
 
 namespace cuvee::jit {
 
+// Whether a terminal of the kind that TERM names can.
+bool moves_cursor();
+
 // Tells a user at a terminal why the program stands still. Waits that follow each other closely count as one, since a
 // first run is mostly many short ones. The text stands behind the cursor, and is gone when no one waits. Thread-safe.
 class Progress {

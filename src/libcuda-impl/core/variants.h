@@ -14,7 +14,8 @@
 namespace cuvee::driver {
 
 // The machine code that has been compiled for one function. The first few block sizes that it is launched with get
-// code of their own, and all later ones share code for any size. Nothing here depends on what the cache holds.
+// code of their own, and all later ones share code for any size. The compiler may answer with a stand-in, which
+// suits these facts among others (jit/stand_ins.h).
 class Variants {
  public:
   static constexpr std::size_t kMaxBlockSizes = 4;
