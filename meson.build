@@ -166,12 +166,30 @@ cuvee = executable(
   'cuvee',
   command_sources,
   include_directories: tools_include,
-  link_with: [command_line_lib, doctor_lib],
+  link_with: [command_line_lib, command_files_lib, doctor_lib],
   link_args: ['-static-libstdc++', '-static-libgcc'],
   dependencies: [jit_dep, fatbin_dep],
   install: true,
 )
 products += cuvee
+
+# Its man page and completions, which it writes itself.
+references = []
+foreach kind, file : {
+  'man': get_option('mandir') / 'man1/cuvee.1',
+  'bash': get_option('datadir') / 'bash-completion/completions/cuvee.bash',
+  'zsh': get_option('datadir') / 'zsh/site-functions/_cuvee',
+  'fish': get_option('datadir') / 'fish/vendor_completions.d/cuvee.fish',
+}
+  references += custom_target(
+    output: fs.name(file),
+    command: [cuvee, 'reference', kind],
+    capture: true,
+    install: true,
+    install_dir: fs.parent(file),
+  )
+endforeach
+products += references
 
 # For ./dev corpus. It lies beside the worker that it starts.
 cuvee_corpus = executable(

@@ -51,9 +51,13 @@ command_line_lib = static_library(
   'cuvee/bench/options.cpp',
   'cuvee/cli11.cpp',
   'cuvee/command_line.cpp',
+  'cuvee/completion.cpp',
   'cuvee/doctor/options.cpp',
+  'cuvee/inspect_options.cpp',
   'cuvee/main.cpp',
+  'cuvee/man_page.cpp',
   'cuvee/options.cpp',
+  'cuvee/reference.cpp',
   link_with: bench_lib,
   cpp_pch: 'cuvee/pch/cli11.h',
   cpp_args: ['-DCLI11_COMPILE', '-DCUVEE_VERSION="@0@"'.format(meson.project_version())],
@@ -69,5 +73,37 @@ command_sources = files(
 
 subdir('cuvee/doctor')
 probe_sources = files('cuvee-probe/main.cpp')
+
+driver_calls = custom_target(
+  input: api_sources,
+  output: 'driver_calls.inc',
+  command: [generate_entry_points, '--calls=@OUTPUT@', '@INPUT@'],
+)
+
+# inspect and precompile, and what they share with other commands.
+command_files_lib = static_library(
+  'command_files',
+  'cuvee/cuda_file.cpp',
+  'cuvee/inspect/as_json.cpp',
+  'cuvee/inspect/as_text.cpp',
+  'cuvee/inspect/check_kernels.cpp',
+  'cuvee/inspect/inspect.cpp',
+  'cuvee/inspect/missing_calls.cpp',
+  'cuvee/inspect/read_kernels.cpp',
+  'cuvee/inspect/skim_forms.cpp',
+  'cuvee/inspect/verdict.cpp',
+  'cuvee/libraries.cpp',
+  'cuvee/machine_gpus.cpp',
+  'cuvee/nvidia_libraries.cpp',
+  'cuvee/precompile.cpp',
+  'cuvee/progress_bar.cpp',
+  'cuvee/words.cpp',
+  'cuvee/workers.cpp',
+  '../src/libcuda-impl/core/transfer_ptx.cpp',
+  driver_calls,
+  cpp_pch: '../src/pch/std.h',
+  include_directories: tools_include,
+  dependencies: [jit_dep, fatbin_dep, hsa_dep, json_dep, ptx_parser_dep],
+)
 
 corpus_sources = files('corpus/main.cpp')

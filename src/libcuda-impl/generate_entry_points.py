@@ -176,6 +176,16 @@ def manual(entries: list[Entry], include: Path, old_text: str) -> str:
     return "\n".join([old_text.partition(MANUAL_HEADING)[0] + MANUAL_HEADING, *lines, ""])
 
 
+def call_list(entries: list[Entry]) -> str:
+    """A row for each exported symbol: the feature that it lacks, if any, and whether every version lacks it."""
+    working = {entry.name for entry in entries if entry.implementation}
+    rows = {
+        e.symbol: f'"{"" if e.implementation else e.missing_feature()}", {str(e.name not in working).lower()}'
+        for e in (*entries, *debugger_entries())
+    }
+    return "".join(f'{{"{symbol}", {row}}},\n' for symbol, row in sorted(rows.items()))
+
+
 def write_if_changed(path: Path, text: str) -> None:
     if not path.exists() or path.read_text() != text:
         path.write_text(text)
@@ -187,6 +197,7 @@ def main() -> None:
     parser.add_argument("--header", type=Path)
     parser.add_argument("--source", type=Path)
     parser.add_argument("--signatures", type=Path)
+    parser.add_argument("--calls", type=Path, help="the rows of the table that `cuvee inspect` has")
     parser.add_argument("--manual", type=Path, help="the page whose list of functions to bring up to date")
     parser.add_argument("api", type=Path, nargs="+")
     args = parser.parse_args()
@@ -198,6 +209,8 @@ def main() -> None:
         raise SystemExit(f"CUDA has no function {', '.join(unknown)}")
     if args.manual:
         write_if_changed(args.manual, manual(entries, args.include, args.manual.read_text()))
+    if args.calls:
+        write_if_changed(args.calls, call_list(entries))
     if args.header:
         write_if_changed(args.header, header(entries, defined))
     if args.source:

@@ -45,6 +45,7 @@ core_sources = files(
   'core/thread_state.cpp',
   'core/transfer.cpp',
   'core/transfer_kernels.cpp',
+  'core/transfer_ptx.cpp',
   'core/virtual_memory.cpp',
   'core/work.cpp',
 )

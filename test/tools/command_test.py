@@ -41,7 +41,7 @@ class CommandTest(unittest.TestCase):
 class Usage(CommandTest):
     def test_version_and_help_succeed(self):
         self.assertEqual(self.cuvee("--version").stdout, f"cuvee {os.environ['VERSION']}\n")
-        for command in ([], ["run"], ["compile"], ["cache"]):
+        for command in ([], ["run"], ["inspect"], ["precompile"], ["compile"], ["cache"]):
             self.assertIn("--help", self.cuvee(*command, "--help").stdout)
 
     def test_a_mistake_gets_one_line_that_names_it(self):
@@ -216,6 +216,8 @@ class Compile(CommandTest):
 
     def test_an_unknown_kernel_gets_the_nearest_names(self):
         self.assertRegex(self.compile(SAMPLES / "sample.ptx", "--kernel", "pad", status=1).stderr, r"It has padded\.")
+        (self.folder / "k.ptx").write_text(HEADER + ".entry _ZN5maths6tripleILi3EEEvPi() { ret; } .entry k() { ret; }")
+        self.assertRegex(self.compile("k.ptx", "--kernel", "tirple", status=1).stderr, r"Did you mean _ZN5maths\w+\?")
 
     def test_the_debug_log_shows_a_worker_starting(self):
         arguments = ["compile", SAMPLES / "sample.ptx", "--arch", "gfx1100", "--kernel", "scale", "-o", "out"]

@@ -2,7 +2,7 @@
 // are all made from it:
 //
 //   a footer        is prose, and then examples: lines that start with "Example: " or "Examples:", or are indented
-//   a type name     says what to complete: ARCH a GPU, DIR a folder, FILE, OUT and PATH a file
+//   a type name     says what to complete: ARCH a GPU; FILE, OUT, PATH and DIR a file
 //   CLI::IsMember   gives the words to complete and to suggest
 //
 // CLI11 is slow to compile, so a file that includes this only reads options, and leaves the work to another.
@@ -16,10 +16,13 @@
 // The commands, in the order of --help. `add_NAME` defines one, whose callback sets `status` or throws.
 #define CUVEE_COMMANDS(X) \
   X(run)                  \
+  X(inspect)              \
+  X(precompile)           \
   X(compile)              \
   X(bench)                \
   X(doctor)               \
-  X(cache)
+  X(cache)                \
+  X(reference)
 
 namespace cuvee::commands {
 

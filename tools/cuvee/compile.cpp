@@ -1,16 +1,13 @@
 #include <elf.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <cerrno>
-#include <cstdio>
 #include <cstring>
-#include <thread>
 
 #include "cuvee/commands.h"
+#include "cuvee/cuda_file.h"
+#include "cuvee/words.h"
+#include "cuvee/workers.h"
 #include "fatbin/elf_file.h"
 #include "jit/cores.h"
 #include "jit/progress.h"
@@ -27,15 +24,6 @@ namespace {
 
 using jit::Image;
 using jit::Task;
-
-// Workers detach themselves. Adopting them, and waiting for them, makes `time` count their work.
-struct AdoptWorkers {
-  AdoptWorkers() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
-  ~AdoptWorkers() {
-    while (wait(nullptr) > 0 || errno == EINTR) {
-    }
-  }
-};
 
 bool is_host_elf(std::string_view bytes) {
   Elf64_Ehdr header{};
@@ -73,11 +61,7 @@ std::vector<Image> read_modules(const CompileOptions& options, std::string bytes
 }
 
 void write_output(const std::filesystem::path& path, std::string_view bytes) {
-  if (path != "-") {
-    write_file(path, bytes);
-  } else if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0) {
-    fail(ErrorKind::system, "cannot write to standard output: {}", std::strerror(errno));
-  }
+  path == "-" ? write_to_stdout(bytes) : write_file(path, bytes);
 }
 
 class Compilation {
@@ -133,22 +117,15 @@ class Compilation {
   }
 
   const Image& module_with_kernel(const std::vector<Image>& modules) {
-    // C++ mangles a name by adding to it, so those that contain the given one are the likeliest.
-    std::vector<std::string> similar;
     std::vector<std::string> all;
     for (const Image& module : modules) {
       for (const std::string& name : kernels_of(module)) {
         if (name == options_.kernel) return module;
-        if (name.find(options_.kernel) != std::string::npos) similar.push_back(name);
         all.push_back(name);
       }
     }
-    constexpr std::size_t kMaxListed = 5;
-    const std::vector<std::string>& names = similar.empty() ? all : similar;
-    std::string list = names.empty() ? "none" : names.front();
-    for (std::size_t index = 1; index < std::min(names.size(), kMaxListed); ++index) list += ", " + names[index];
-    if (names.size() > kMaxListed) list += cuvee::format(" and {} more", names.size() - kMaxListed);
-    fail(ErrorKind::not_found, "{} has no kernel {}. It has {}.", options_.input.string(), options_.kernel, list);
+    fail(ErrorKind::not_found, "{} has no kernel {}. {}", options_.input.string(), options_.kernel,
+         advice_on_kernel(options_.kernel, all));
   }
 
   // A kernel that fails is reported and left out, and the others are still written.
@@ -158,23 +135,17 @@ class Compilation {
       std::string error;
     };
     std::vector<Outcome> outcomes(kernels.size());
-    std::atomic<std::size_t> next = 0;
     jit::Progress progress(STDERR_FILENO);
-    const auto work = [&] {
-      for (std::size_t index = next++; index < kernels.size(); index = next++) {
-        jit::Request request = request_for(Task::compile_piece);
-        request.kernel = kernels[index];
-        try {
-          const jit::Progress::Wait wait(progress);
-          outcomes[index].piece = pool_.run(std::move(request), &module).body;
-        } catch (const std::exception& error) {
-          outcomes[index].error = cuvee::format("cannot compile kernel {}: {}", kernels[index], error.what());
-        }
+    on_all_cores(kernels.size(), [&](std::size_t index) {
+      jit::Request request = request_for(Task::compile_piece);
+      request.kernel = kernels[index];
+      try {
+        const jit::Progress::Wait wait(progress);
+        outcomes[index].piece = pool_.run(std::move(request), &module).body;
+      } catch (const std::exception& error) {
+        outcomes[index].error = cuvee::format("cannot compile kernel {}: {}", kernels[index], error.what());
       }
-    };
-    std::vector<std::jthread> threads;
-    while (threads.size() < std::min<std::size_t>(jit::available_cores(), kernels.size())) threads.emplace_back(work);
-    threads.clear();
+    });
 
     jit::Request request = request_for(Task::join);
     for (Outcome& outcome : outcomes) {
@@ -193,7 +164,7 @@ class Compilation {
   }
 
   const CompileOptions& options_;
-  AdoptWorkers adopt_workers_;  // before the pool, so that it waits only after the pool has hung up
+  AdoptWorkers adopt_workers_;
   jit::WorkerPool pool_;
 };
 
@@ -205,6 +176,7 @@ int compile(const CompileOptions& options) {
   if (equivalent(options.input, options.output, one_is_missing)) {
     fail(ErrorKind::invalid_argument, "the output would overwrite {}. Give -o another file.", options.input.string());
   }
+  require_existing(options.input);
   std::string bytes = read_file(options.input);
   if (is_assembly(options.input, bytes)) return Compilation(options).assemble(std::move(bytes));
   return Compilation(options).translate(read_modules(options, std::move(bytes)));
