@@ -1,4 +1,4 @@
-"""Runs clang-format, clang-tidy, ruff and mypy on the files given, or on the whole project."""
+"""Runs clang-format, clang-tidy, the check of includes, ruff and mypy on the files given, or on the whole project."""
 
 import json
 import os
@@ -73,6 +73,7 @@ def main() -> int:
     typed = [name for name in python if not name.startswith("test/")]
     results = [
         not cpp or run("clang-format", "--dry-run", "--Werror", *cpp),
+        not cpp or run(sys.executable, "tools/dev/layout.py", *cpp),
         not python or run("ruff", "check", *python),
         not python or run("ruff", "format", "--diff", *python),
         not typed or run("mypy", "--strict", *typed),
