@@ -8,3 +8,5 @@ if nvcc.found()
     timeout: 900,
   )
 endif
+
+test('troubleshooting', python, args: ['-B', files('troubleshooting_test.py')])
