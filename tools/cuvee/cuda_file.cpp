@@ -121,13 +121,13 @@ std::vector<FoundModule> CudaFile::modules() const {
   try {
     if (elf_) return modules_in(*elf_, path_);
     if (kind_ == FileKind::fatbinary) return {module_of({bytes_}, path_)};
+    FoundModule module{jit::Image::from_bytes(bytes_, path_, settings().compute_capability)};
+    if (kind_ == FileKind::cubin) module.fatbinaries = {{fatbin::cubin_entry(bytes_)}};
+    return {module};
   } catch (const Error& error) {
     if (std::string_view(error.what()).starts_with(path_.native())) throw;
     fail(error.kind(), "cannot read {}: {}", path_.string(), error.what());
   }
-  FoundModule module{jit::Image::from_bytes(bytes_, path_, settings().compute_capability)};
-  if (kind_ == FileKind::cubin) module.fatbinaries = {{fatbin::cubin_entry(bytes_)}};
-  return {module};
 }
 
 }  // namespace cuvee::commands
