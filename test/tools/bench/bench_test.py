@@ -211,6 +211,8 @@ os.rename(logs + ".away", logs)"""
         self.assert_refused(["-o", "nowhere/result.json", *touch], "nowhere/result.json: No such", 1)
         self.assert_refused(["-o", "same", "--timeline", "./same", *touch], "overwrite", 2)
         self.assertEqual(os.listdir(self.folder), ["tmp"])
+        (self.folder / "cuvee-timeline.json").mkdir()
+        self.assert_refused(touch, "is a folder.*--no-timeline", 1)
 
 
 def one(kernel, *arguments, grid="1", block="32", file=KERNELS):
@@ -267,7 +269,7 @@ class OneKernel(BenchTest):
     def test_a_mistake_gets_one_line(self):
         self.assert_refused(one("idle", file="missing.ptx"), "missing.ptx: No such file", 1)
         self.assert_refused(one("idle", file=VERSION_1), "not PTX", 1)
-        self.assert_refused(one("taly"), "Did you mean tally", 1)
+        self.assert_refused(one("taly"), "Did you mean _Z5tallyPj", 1)
         self.assert_refused(one("take"), "several.*_Z4takeIfEvPT_, _Z4takeIiEvPT_", 2)
         self.assert_refused(one("tally"), "8 bytes. Give an --arg", 2)
         self.assert_refused(one("tally", "-a", "i32=1"), "has 8 bytes, but --arg i32=1 has 4", 2)

@@ -32,7 +32,7 @@ void print(std::FILE* stream, const std::string& text) {
 }
 
 // Before the run, which may be long.
-void check_outputs(const std::vector<fs::path>& outputs, std::vector<fs::path> taken) {
+void check_outputs(const std::vector<fs::path>& outputs, std::vector<fs::path> taken, const fs::path& timeline) {
   for (const fs::path& path : outputs) {
     if (path.empty()) continue;
     std::error_code unknown;
@@ -42,9 +42,11 @@ void check_outputs(const std::vector<fs::path>& outputs, std::vector<fs::path> t
         fail(ErrorKind::invalid_argument, "writing {} would overwrite an input or another output.", path.string());
       }
     }
-    if (is_directory(path, unknown)) fail(ErrorKind::system, "cannot write {}: it is a folder.", path.string());
-    if (access((exists(path, unknown) ? path : whole.parent_path()).c_str(), W_OK) != 0) {
-      fail(ErrorKind::system, "cannot write {}: {}", path.string(), std::strerror(errno));
+    const bool is_folder = is_directory(path, unknown);
+    if (is_folder || access((exists(path, unknown) ? path : whole.parent_path()).c_str(), W_OK) != 0) {
+      const char* cause = is_folder ? "it is a folder" : std::strerror(errno);
+      fail(ErrorKind::system, "cannot write {}: {}.{}", path.string(), cause,
+           path == timeline ? " Give --timeline another file, or --no-timeline." : "");
     }
     taken.push_back(whole);
   }
@@ -56,7 +58,7 @@ void prepare(const Options& options, std::vector<fs::path> outputs, const std::v
   if (options.timeline == "-") fail(ErrorKind::invalid_argument, "--timeline needs the name of a file.");
   outputs.push_back(options.timeline);
   if (options.output != "-") outputs.push_back(options.output);
-  check_outputs(outputs, inputs);
+  check_outputs(outputs, inputs, options.timeline);
 }
 
 // A file that cannot be written costs neither the table nor the other file.

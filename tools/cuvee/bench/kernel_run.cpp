@@ -10,12 +10,12 @@
 
 #include "cuvee/bench/report.h"
 #include "cuvee/commands.h"
+#include "cuvee/words.h"
 #include "jit/compiler.h"
 #include "support/demangle.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/installation.h"
-#include "support/nearest.h"
 #include "support/settings.h"
 
 namespace cuvee::bench {
@@ -57,29 +57,23 @@ class Driver {
 #define CUVEE_QUOTE(name) #name
 #define CUVEE_CALL(action, name, ...) driver.check(driver.find<decltype(name)>(CUVEE_QUOTE(name))(__VA_ARGS__), action)
 
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::size_t kMaxListed = 5;
-  std::string list = names.empty() ? "none" : names.front();
-  for (std::size_t index = 1; index < std::min(names.size(), kMaxListed); ++index) list += ", " + names[index];
-  return names.size() > kMaxListed ? cuvee::format("{} and {} more", list, names.size() - kMaxListed) : list;
-}
-
 const jit::KernelDescription& find_kernel(const jit::ModuleDescription& module, const KernelRun& run) {
   if (const jit::KernelDescription* exact = module.find_kernel(run.kernel)) return *exact;
   std::vector<std::string> names, matches;
   for (const jit::KernelDescription& kernel : module.kernels) {
-    const std::string& name = names.emplace_back(short_name(kernel.name));
+    names.push_back(kernel.name);
+    const std::string name = short_name(kernel.name);
     if (name == run.kernel || name.starts_with(run.kernel + "<") || demangle(kernel.name) == run.kernel) {
       matches.push_back(kernel.name);
     }
   }
   if (matches.size() == 1) return *module.find_kernel(matches.front());
   if (matches.empty()) {
-    fail(ErrorKind::not_found, "{} has no kernel {}. It has {}.{}", run.file.string(), run.kernel, some_of(names),
-         did_you_mean(run.kernel, names));
+    fail(ErrorKind::not_found, "{} has no kernel {}. {}", run.file.string(), run.kernel,
+         commands::advice_on_kernel(run.kernel, names));
   }
   fail(ErrorKind::invalid_argument, "{} has several kernels {}. Give one of {}.", run.file.string(), run.kernel,
-       some_of(matches));
+       commands::listed(matches));
 }
 
 }  // namespace
@@ -143,8 +137,9 @@ void KernelJob::check_against(const jit::KernelDescription& kernel) const {
     std::string list;
     for (const jit::Parameter& one : kernel.parameters)
       list += (list.empty() ? ", of " : ", ") + std::to_string(one.size);
-    fail(ErrorKind::invalid_argument, "kernel {} has {} parameters{}{}. Give an --arg for each, not {}.", name,
-         kernel.parameters.size(), list, list.empty() ? "" : " bytes", arguments_.size());
+    fail(ErrorKind::invalid_argument, "kernel {} has {}{}{}. Give an --arg for each, not {}.", name,
+         commands::counted(kernel.parameters.size(), "parameter"), list, list.empty() ? "" : " bytes",
+         arguments_.size());
   }
   for (std::size_t index = 0; index < arguments_.size(); ++index) {
     if (arguments_[index].bytes.size() == kernel.parameters[index].size) continue;
