@@ -2,7 +2,7 @@
 #   source   if it is not NAME.cu
 #   flags    for nvcc
 #   command  and depend_files, if one run of nvcc on one file does not build it
-#   gpus     the values of CUVEE_SIM to run it with, if not all; [] if only scenarios_test.py runs it
+#   gpus     those that `./dev test` runs it on, if not one of each family; [] if only scenarios_test.py runs it
 #   repeats  true if it has the kernels of another row, so that `./dev test` leaves out the other families
 #   kernels  false if it launches none
 cuda_programs = {
@@ -77,7 +77,7 @@ foreach name, row : cuda_programs
   )
   cuda_executables += program
   usual = row.get('gpus', main_gpus + (row.get('repeats', false) ? [] : other_families))
-  foreach gpu : row.get('gpus', main_gpus + other_families + gpus_on_request)
+  foreach gpu : usual.length() == 0 ? [] : main_gpus + other_families + gpus_on_request
     test(
       f'@name@ on @gpu@',
       python,

@@ -18,6 +18,7 @@ HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[2]
 MANUAL = SOURCE / "docs/driver-api.md"
 PROGRAM = BUILD / "test/cuda/driver_api/driver_api"
+GPU = os.environ.get("TEST_GPU", "gfx1100")
 CACHE = tempfile.TemporaryDirectory()
 GROUPS = sorted(
     {group for file in HERE.glob("*.cpp") for group in re.findall(r'^TEST\("(.*?)"', file.read_text(), re.M)}
@@ -45,7 +46,7 @@ print({getattr(driver, name)() for name in sys.argv[2:] * 2})
 
 @functools.cache
 def run_group(group, **variables):
-    gpus = "gfx1100,gfx1030" if group == "two-gpus" else "gfx1100"
+    gpus = f"{GPU},{'gfx1100' if GPU == 'gfx1030' else 'gfx1030'}" if group == "two-gpus" else GPU
     if group == "soak":
         variables |= {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
     return run([PROGRAM, group], cache=CACHE.name, **{"LD_LIBRARY_PATH": BUILD, "CUVEE_SIM": gpus} | variables)

@@ -81,7 +81,7 @@ TEST("overflow", "an alloca works up to the size of the stack, and fails beyond 
 TEST("illegal", "an illegal instruction is sticky, and reaches every waiting thread") {
   CUmodule module = nullptr;
   CUfunction function = nullptr;
-  REQUIRE_OK(cuModuleLoad(&module, built_file("native-gfx1100.co").c_str()));
+  REQUIRE_OK(cuModuleLoad(&module, native_file().c_str()));
   REQUIRE_OK(cuModuleGetFunction(&function, module, "run_nonsense"));
   check_sticky(CUDA_ERROR_ILLEGAL_INSTRUCTION, [&](CUstream stream) { return launch(function, {}, stream); });
 }

@@ -45,6 +45,13 @@ std::string built_file(const char* name) {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
 }
 
+std::string native_file(bool is_for_this_gpu) {
+  const char* simulated = std::getenv("CUVEE_SIM");
+  std::string gpu = simulated == nullptr ? "gfx1100" : std::string(simulated, std::strcspn(simulated, ",:"));
+  if (!is_for_this_gpu) gpu = gpu == "gfx1030" ? "gfx1100" : "gfx1030";
+  return built_file(("native-" + gpu + ".co").c_str());
+}
+
 std::string contents_of(const std::string& path) {
   std::ostringstream contents;
   contents << std::ifstream(path).rdbuf();

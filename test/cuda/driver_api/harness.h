@@ -27,6 +27,8 @@ void* look_up(const char* name, int version, cuuint64_t flags = 0, CUdriverProcA
 
 // A file that the build made for these tests.
 std::string built_file(const char* name);
+// native.hip, for the first GPU of CUVEE_SIM or for another.
+std::string native_file(bool is_for_this_gpu = true);
 std::string contents_of(const std::string& path);
 
 // kernels.cu, loaded in the test's context.

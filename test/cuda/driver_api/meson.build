@@ -17,7 +17,7 @@ driver_api_images += custom_target(
   output: 'linked.a',
   command: [nvcc, '--lib', '@INPUT@', '-o', '@OUTPUT@'],
 )
-foreach gpu : ['gfx1030', 'gfx1100']
+foreach gpu : main_gpus + other_families + gpus_on_request
   driver_api_images += custom_target(
     input: 'native.hip',
     output: f'native-@gpu@.co',
@@ -91,3 +91,14 @@ test(
   suite: 'cuda',
   timeout: 1000,
 )
+foreach gpu : ['gfx1030'] + other_families + gpus_on_request
+  test(
+    f'driver API on @gpu@',
+    python,
+    args: ['-B', files('driver_api_test.py'), '-k', 'every_group_passes'],
+    env: {'BUILD_ROOT': meson.project_build_root(), 'TEST_GPU': gpu},
+    depends: [products, driver_api, driver_api_images],
+    suite: ['gpus', 'on-request'],
+    timeout: 1000,
+  )
+endforeach

@@ -433,8 +433,8 @@ TEST("bad-images", "a bad image is refused, and the error log has the place") {
 // What follows is cuvee's own: NVIDIA's driver loads no AMD code, and its grids can be longer.
 TEST("amd", "a code object loads like PTX, unless it is for another GPU") {
   CUmodule module = nullptr;
-  CHECK_STATUS(cuModuleLoad(&module, built_file("native-gfx1030.co").c_str()), CUDA_ERROR_NO_BINARY_FOR_GPU);
-  REQUIRE_OK(cuModuleLoadData(&module, contents_of(built_file("native-gfx1100.co")).data()));
+  CHECK_STATUS(cuModuleLoad(&module, native_file(false).c_str()), CUDA_ERROR_NO_BINARY_FOR_GPU);
+  REQUIRE_OK(cuModuleLoadData(&module, contents_of(native_file()).data()));
   CUfunction function = nullptr;
   REQUIRE_OK(cuModuleGetFunction(&function, module, "number_threads"));
   CHECK(read_int(variable(module, "offset")) == 100);
