@@ -28,6 +28,7 @@ llvm::Pass* create_align_scalar_addresses();
 
 llvm::Pass* create_mark_fences();
 llvm::Pass* create_unmark_fences();
+llvm::Pass* create_wait_for_write_backs();
 
 llvm::Pass* create_repair_copies();
 llvm::Pass* create_sink_invariants();

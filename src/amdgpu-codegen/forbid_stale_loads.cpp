@@ -3,14 +3,16 @@
 //
 // Assumes that the first pass runs while branches still lie side by side, and the second when the back end has marked
 // such loads. Guarantees that none keeps its mark after it may have acquired another's stores: those of another block
-// or the host, or those of a branch that runs beside a block's barrier.
+// or the host, those of a branch that runs beside a block's barrier, or those that lie further down and are released.
 
 #include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/Analysis/MemoryLocation.h>
 #include <llvm/IR/CFG.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/AMDGPUAddrSpace.h>
 
 #include "amdgpu-codegen/back_end.h"
-#include "amdgpu-codegen/global_address.h"
 
 namespace cuvee::codegen {
 namespace {
@@ -22,19 +24,43 @@ using Blocks = llvm::df_iterator_default_set<BasicBlock*>;
 constexpr llvm::StringLiteral kMark = "amdgpu.noclobber";
 constexpr llvm::StringLiteral kSeesOthers = "cuvee.sees_others";
 
-bool acquires(const Instruction& instruction) {
-  if (const auto* fence = llvm::dyn_cast<llvm::FenceInst>(&instruction))
-    return isAcquireOrStronger(fence->getOrdering());
-  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) return isAcquireOrStronger(load->getOrdering());
-  if (const auto* change = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction))
-    return isAcquireOrStronger(change->getOrdering());
+llvm::AtomicOrdering ordering_of(const Instruction& instruction) {
+  if (const auto* fence = llvm::dyn_cast<llvm::FenceInst>(&instruction)) return fence->getOrdering();
+  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) return load->getOrdering();
+  if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction)) return store->getOrdering();
+  if (const auto* change = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction)) return change->getOrdering();
   const auto* swap = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction);
-  return swap != nullptr && isAcquireOrStronger(swap->getMergedOrdering());
+  return swap != nullptr ? swap->getMergedOrdering() : llvm::AtomicOrdering::NotAtomic;
 }
 
-bool is_within_block(const Instruction& acquire) {
-  const auto scope = acquire.getContext().getSyncScopeName(*llvm::getAtomicSyncScopeID(&acquire));
-  return scope == "workgroup" || scope == "wavefront";
+bool has_scope(const Instruction& atomic, llvm::StringRef scope) {
+  return atomic.getContext().getSyncScopeName(*llvm::getAtomicSyncScopeID(&atomic)) == scope;
+}
+
+bool calls_a_writer(const Instruction& call) {
+  return llvm::isa<llvm::CallInst>(call) && !llvm::isa<llvm::IntrinsicInst>(call) && call.mayWriteToMemory();
+}
+
+bool acquires(const Instruction& instruction) { return isAcquireOrStronger(ordering_of(instruction)); }
+
+bool releases_to_other_waves(const Instruction& instruction) {
+  return calls_a_writer(instruction) ||
+         (isReleaseOrStronger(ordering_of(instruction)) && !has_scope(instruction, "wavefront"));
+}
+
+bool writes_global_memory(const Instruction& access) {
+  if (!access.mayWriteToMemory()) return false;
+  const auto* copy = llvm::dyn_cast<llvm::MemIntrinsic>(&access);
+  const auto place =
+      copy != nullptr ? llvm::MemoryLocation::getForDest(copy) : llvm::MemoryLocation::getOrNone(&access);
+  if (!place) return calls_a_writer(access);
+  const unsigned space = place->Ptr->getType()->getPointerAddressSpace();
+  return space == llvm::AMDGPUAS::GLOBAL_ADDRESS || space == llvm::AMDGPUAS::FLAT_ADDRESS;
+}
+
+void add_blocks_before(BasicBlock* end, Blocks& found) {
+  for (BasicBlock* last : llvm::predecessors(end))
+    llvm::for_each(llvm::inverse_depth_first_ext(last, found), [](BasicBlock*) {});
 }
 
 Blocks blocks_after(BasicBlock* start) {
@@ -44,30 +70,46 @@ Blocks blocks_after(BasicBlock* start) {
   return found;
 }
 
-// Whether a writer is neither before nor after `block`.
-bool has_writer_beside(BasicBlock* block, llvm::ArrayRef<BasicBlock*> writers) {
-  const Blocks after = blocks_after(block);
-  Blocks before;
-  llvm::for_each(llvm::inverse_depth_first_ext(block, before), [](BasicBlock*) {});
-  return llvm::any_of(writers, [&](BasicBlock* writer) { return !after.contains(writer) && !before.contains(writer); });
-}
+// A basic block that writes global memory.
+struct Writer {
+  BasicBlock* block;
+  Instruction* last_released;  // its last write that a release can follow, or null
+};
 
-bool is_in_global_memory(Instruction& access) {
-  const llvm::Use* address = global_address(access);
-  return address != nullptr && address->get()->getType()->getPointerAddressSpace() == llvm::AMDGPUAS::GLOBAL_ADDRESS;
+std::vector<Writer> find_writers(llvm::Function& function) {
+  Blocks before_release;
+  for (BasicBlock& block : function) {
+    if (llvm::any_of(block, releases_to_other_waves)) add_blocks_before(&block, before_release);
+  }
+  std::vector<Writer> writers;
+  for (BasicBlock& block : function) {
+    if (llvm::none_of(block, writes_global_memory)) continue;
+    auto backwards = llvm::reverse(block);
+    const auto release =
+        before_release.contains(&block) ? backwards.begin() : llvm::find_if(backwards, releases_to_other_waves);
+    const auto write = std::find_if(release, backwards.end(), writes_global_memory);
+    writers.push_back({&block, write != backwards.end() ? &*write : nullptr});
+  }
+  return writers;
 }
 
 void mark_acquires(llvm::Function& function) {
-  llvm::SmallVector<BasicBlock*> writers;
+  const std::vector<Writer> writers = find_writers(function);
   for (BasicBlock& block : function) {
-    const auto writes = [](Instruction& access) { return access.mayWriteToMemory() && is_in_global_memory(access); };
-    if (llvm::any_of(block, writes)) writers.push_back(&block);
-  }
-  for (BasicBlock& block : function) {
-    std::optional<bool> is_beside_writer;
+    if (llvm::none_of(block, acquires)) continue;
+    const Blocks after = blocks_after(&block);
+    Blocks before;
+    add_blocks_before(&block, before);
     for (Instruction& fence : llvm::make_filter_range(block, acquires)) {
-      if (!is_beside_writer) is_beside_writer = has_writer_beside(&block, writers);
-      if (*is_beside_writer || !is_within_block(fence))
+      const bool within_wave = has_scope(fence, "wavefront");
+      const auto is_overlooked = [&](const Writer& writer) {
+        if (before.contains(writer.block)) return false;
+        if (writer.block != &block && !after.contains(writer.block)) return true;
+        // Another wave can be further down already.
+        return !within_wave && writer.last_released != nullptr &&
+               (writer.block != &block || fence.comesBefore(writer.last_released));
+      };
+      if ((!within_wave && !has_scope(fence, "workgroup")) || llvm::any_of(writers, is_overlooked))
         fence.setMetadata(kSeesOthers, llvm::MDNode::get(fence.getContext(), {}));
     }
   }

@@ -50,6 +50,7 @@ amdgpu_codegen_lib = static_library(
   'split_addresses.cpp',
   'split_wide_rotates.cpp',
   'uniformity.cpp',
+  'wait_for_write_backs.cpp',
   cpp_pch: 'pch/llvm.h',
   dependencies: amdgpu_codegen_needs,
 )

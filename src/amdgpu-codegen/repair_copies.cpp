@@ -8,17 +8,10 @@
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 
 #include "amdgpu-codegen/back_end.h"
+#include "amdgpu-codegen/find_instruction.h"
 
 namespace cuvee::codegen {
 namespace {
-
-// The back end's list of opcodes is not among LLVM's installed headers.
-const llvm::MCInstrDesc& find_instruction(const llvm::TargetInstrInfo& instructions, llvm::StringRef name) {
-  for (unsigned opcode = 0; opcode < instructions.getNumOpcodes(); ++opcode) {
-    if (instructions.getName(opcode) == name) return instructions.get(opcode);
-  }
-  llvm::reportFatalInternalError("it has no instruction " + name);
-}
 
 class RepairCopies : public llvm::MachineFunctionPass {
  public:

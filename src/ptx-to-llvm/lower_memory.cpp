@@ -27,7 +27,7 @@ struct Access {
 
 Access describe_access(Lowering& op, std::size_t address_operand) {
   ignore_cache_hints(op);
-  op.ignore({Mod::weak, Mod::ca, Mod::cs, Mod::lu, Mod::wb, Mod::wt});
+  op.ignore({Mod::weak, Mod::ca, Mod::cs, Mod::lu, Mod::wb});
   const unsigned width = op.instruction().vector_width();
   llvm::Type* element = op.llvm_type(op.type());
   Access access{.address = op.address(address_operand),
@@ -45,11 +45,13 @@ Access describe_access(Lowering& op, std::size_t address_operand) {
   }
 
   // Blocks pass data to each other with .cg, since it skips the caches that they do not share. A store always does,
-  // unless each of the GPU's dies has an L2 cache of its own.
+  // unless each of the GPU's dies has an L2 cache of its own. There and on RDNA4, one for the host must say so too.
+  const bool has_dies = op.target().matrix_unit == MatrixUnit::cdna3_mfma;
+  const bool writes_through = op.has(Mod::wt) && (has_dies || op.target().family == GpuFamily::rdna4);
+  if (writes_through) access.scope = llvm::SyncScope::System;
   const unsigned space = access.address->getType()->getPointerAddressSpace();
-  const bool skips_caches = op.opcode() != ptx::Opcode::st
-                                ? op.has(Mod::cg) && !op.has(Mod::nc)
-                                : op.which({Mod::cg, Mod::wt}) && op.target().matrix_unit == MatrixUnit::cdna3_mfma;
+  const bool skips_caches = op.opcode() != ptx::Opcode::st ? op.has(Mod::cg) && !op.has(Mod::nc)
+                                                           : writes_through || (op.has(Mod::cg) && has_dies);
   if (skips_caches && (space == kGlobal || space == kGeneric)) access.order = AtomicOrdering::Monotonic;
   return access;
 }

@@ -2,6 +2,7 @@ test(
   'translator passes',
   executable(
     'passes_test',
+    'caches_test.cpp',
     'coverage_test.cpp',
     'ir_harness.cpp',
     'lanes_test.cpp',
