@@ -17,6 +17,12 @@ std::uint64_t workgroup_size(const hsa_kernel_dispatch_packet_t& packet) {
 
 std::uint32_t round_up(std::uint32_t value, std::uint32_t unit) { return (value + unit - 1) / unit * unit; }
 
+// ROCr's "correct" count for cooperative launches, which it gives with HSA_COOP_CU_COUNT=1.
+std::uint32_t reliable_compute_units(const Gpu& gpu) {
+  const std::uint32_t all = gpu.card().compute_units;
+  return gpu.target().processor == "gfx90a" ? all / 8 * 8 - 8 : all;
+}
+
 }  // namespace
 
 void check_dispatch(const GpuTarget& target, const hsa_kernel_dispatch_packet_t& packet, std::string_view kernel) {
@@ -62,7 +68,7 @@ std::uint64_t resident_workgroups(const Gpu& gpu, const hsa_kernel_dispatch_pack
     const std::uint32_t lds = round_up(packet.group_segment_size, kLdsGranule);
     per_processor = std::min(per_processor, target.lds_bytes * target.units_per_processor() / lds);
   }
-  return std::uint64_t{per_processor} * (gpu.card().compute_units / target.units_per_processor());
+  return std::uint64_t{per_processor} * (reliable_compute_units(gpu) / target.units_per_processor());
 }
 
 }  // namespace cuvee::sim

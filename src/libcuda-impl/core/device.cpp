@@ -6,10 +6,16 @@
 namespace cuvee::driver {
 namespace {
 
+// A cooperative grid cannot rely on all of a gfx90a's. Programs size one by the number of multiprocessors, so that is
+// the smaller count, as in HIP with HSA_COOP_CU_COUNT=1. ROCr's attribute has it only if the user has set that.
+std::uint32_t cooperative_units(const hsa::Gpu& gpu) {
+  return gpu.target->processor == "gfx90a" ? gpu.compute_units / 8 * 8 - 8 : gpu.compute_units;
+}
+
 Multiprocessor describe_multiprocessor(const hsa::Gpu& gpu) {
   // Code for gfx10 and later is compiled for workgroup-processor mode. Each compute unit has 16 barriers.
   const std::uint32_t units = gpu.target->units_per_processor();
-  return {gpu.compute_units / units, gpu.simds_per_compute_unit * units, gpu.lds_size * units, 16 * units};
+  return {cooperative_units(gpu) / units, gpu.simds_per_compute_unit * units, gpu.lds_size * units, 16 * units};
 }
 
 }  // namespace

@@ -146,6 +146,9 @@ class Machines(GroupTest):
         self.passing("two-gpus", CUVEE_SIM="gfx906,gfx1201", CUVEE_SIM_BUS="large-bar")
         self.passing("variants", CUVEE_SIM="gfx1010")
 
+    def test_a_cooperative_grid_runs_where_not_all_compute_units_can_be_relied_on(self):
+        self.passing("cooperative", CUVEE_SIM="gfx90a")
+
     def test_an_apu_allocates_and_copies_too(self):
         for group in ("memory", "variants"):
             self.passing(group, CUVEE_SIM="gfx1035")
