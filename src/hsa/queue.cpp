@@ -1,6 +1,7 @@
 #include "hsa/queue.h"
 
 #include <hsa/amd_hsa_queue.h>
+#include <xmmintrin.h>
 
 #include <algorithm>
 #include <limits>
@@ -93,6 +94,8 @@ Packet* Queue::next_packet() {
 
 // The GPU may read a packet as soon as its header is valid, doorbell or not, so the header comes last.
 void Queue::publish(void* packet, std::uint32_t header_and_setup) {
+  // HSA_ALLOCATE_QUEUE_DEV_MEM=1 puts the packets in write-combined memory, whose stores only this orders.
+  _mm_sfence();
   rocr().hsa_queue_store_write_index_screlease(queue_, written_ + 1);
   __atomic_store_n(static_cast<std::uint32_t*>(packet), header_and_setup, __ATOMIC_RELEASE);
   rocr().hsa_signal_store_screlease(queue_->doorbell_signal, static_cast<hsa_signal_value_t>(written_++));

@@ -47,6 +47,11 @@ bool PhysicalMemory::belongs_to(const Gpu& gpu) const {
   hsa_amd_memory_pool_t own{};
   hsa_amd_memory_type_t type{};
   check(rocr().hsa_amd_vmem_get_alloc_properties_from_handle(handle_, &own, &type), "query device memory");
+  // A ROCr after 7.2 names no pool for imported memory. A wrong guess would send a GPU's own atomics across the bus.
+  if (own.handle == 0) {
+    if (installed_processors().size() == 1) return true;
+    fail(ErrorKind::unsupported, "this ROCr does not say which of the machine's GPUs has the imported memory.");
+  }
   // Imported memory is said to be in any one of its GPU's pools, perhaps one that ROCr does not list.
   auto access = HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
   rocr().hsa_amd_agent_memory_pool_get_info(gpu.agent, own, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access);
