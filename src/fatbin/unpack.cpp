@@ -24,6 +24,8 @@ std::string unpack_lz4(std::string_view payload, std::uint64_t size) {
 }
 
 std::string unpack_zstd(std::string_view payload, std::uint64_t size) {
+  constexpr std::uint64_t kMaxRatio = ZSTD_BLOCKSIZE_MAX / 4;  // a block has a header of three bytes, and one to repeat
+  if (size > payload.size() * kMaxRatio) damaged("zstd");
   if (ZSTD_isError(ZSTD_findFrameCompressedSize(payload.data(), payload.size())) != 0) damaged("zstd");
   const auto frame_size = ZSTD_getFrameContentSize(payload.data(), payload.size());
   if (frame_size != ZSTD_CONTENTSIZE_UNKNOWN && frame_size != size) damaged("zstd");

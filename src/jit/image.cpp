@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <cstring>
@@ -10,6 +11,9 @@
 #include <utility>
 
 #include "fatbin/elf_sections.h"
+#include "fatbin/host_object.h"
+#include "fatbin/unpack.h"
+#include "support/descriptor.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -116,7 +120,26 @@ std::string list_contents(const std::vector<fatbin::Entry>& entries) {
   return cuvee::format("only NVIDIA machine code ({})", targets.substr(0, targets.size() - 2));
 }
 
+void require_bearable_text(std::string_view origin, std::uint64_t size) {
+  if (size <= fatbin::kMaxUnpackedSize) return;
+  fail(ErrorKind::invalid_image, "{} has {} bytes, and PTX may have at most {}.", origin, size,
+       fatbin::kMaxUnpackedSize);
+}
+
 }  // namespace
+
+std::string read_module_file(const std::filesystem::path& path) {
+  std::error_code seen_when_reading;
+  const std::uint64_t size = std::filesystem::file_size(path, seen_when_reading);
+  std::string start(kBundleMagic.size(), '\0');
+  if (!seen_when_reading && size > fatbin::kMaxUnpackedSize &&
+      Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)).read_all(start.data(), start.size())) {
+    const bool holds_modules = fatbin::is_fatbinary(start) || start.starts_with(kElfMagic) || start == kBundleMagic ||
+                               fatbin::is_host_object(start);
+    if (!holds_modules) require_bearable_text(path.native(), size);
+  }
+  return read_file(path);
+}
 
 void Image::State::add(std::string_view bytes, int compute_capability) {
   if (fatbin::is_fatbinary(bytes)) {
@@ -184,6 +207,7 @@ void Image::State::add_cubin(std::string_view bytes) {
 }
 
 void Image::State::add_text(std::string_view text) {
+  require_bearable_text(origin, text.size());
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     fail(ErrorKind::invalid_image, "{} is saved as UTF-16. Save it as UTF-8.", origin);
   }
@@ -271,7 +295,7 @@ Image Image::from_bytes(std::string bytes, std::string origin, int compute_capab
 }
 
 Image Image::from_file(const std::filesystem::path& path, int compute_capability) {
-  return from_bytes(read_file(path), path, compute_capability);
+  return from_bytes(read_module_file(path), path, compute_capability);
 }
 
 Image Image::link(std::span<const Image> inputs) {

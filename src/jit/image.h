@@ -72,4 +72,7 @@ class Image {
   std::shared_ptr<const State> state_;
 };
 
+// The bytes of a file that should hold modules. Text past the limit is refused unread.
+std::string read_module_file(const std::filesystem::path& path);
+
 }  // namespace cuvee::jit

@@ -83,7 +83,7 @@ CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkAddFile(const LayeredLibrary& l
                                                          nvJitLinkInputType type, const char* path) {
   const auto link = Links::find(handle);
   if (!link || path == nullptr || !is_known(type)) return CUVEE_ORIGINAL(library, nvJitLinkAddFile)(handle, type, path);
-  return guarded(link.get(), [&] { return link->add(type, read_file(path), path); });
+  return guarded(link.get(), [&] { return link->add(type, jit::read_module_file(path), path); });
 }
 
 CUVEE_REPLACEMENT nvJitLinkResult cuvee_nvJitLinkComplete(const LayeredLibrary& library, nvJitLinkHandle handle) {

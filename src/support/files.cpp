@@ -46,7 +46,14 @@ std::string read_file(const std::filesystem::path& path) {
   std::error_code not_a_regular_file;
   if (const auto size = std::filesystem::file_size(path, not_a_regular_file); !not_a_regular_file) bytes.reserve(size);
   char block[1 << 14];
-  while (const std::size_t count = std::fread(block, 1, sizeof block, file.get())) bytes.append(block, count);
+  while (const std::size_t count = std::fread(block, 1, sizeof block, file.get())) {
+    constexpr std::size_t kMaxStream = 1 << 30;
+    if (not_a_regular_file && bytes.size() + count > kMaxStream) {
+      fail(ErrorKind::system, "cannot read {}: a pipe or a device may give at most {} bytes.", path.string(),
+           kMaxStream);
+    }
+    bytes.append(block, count);
+  }
   if (std::ferror(file.get()) != 0) fail_on("read", path);
   return bytes;
 }

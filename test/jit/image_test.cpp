@@ -90,6 +90,16 @@ TEST_CASE("an image in a program is named after the program") {
   CHECK(Image::borrow(".version 8.0", 86).origin() == "jit_test");
 }
 
+TEST_CASE("a file of text past the limit is refused without being read") {
+  const test::ScratchFolder folder;
+  write_file(folder / "huge.ptx", ".version 8.0\n");
+  // More than memory, if it were read. It takes no room on the disk.
+  std::filesystem::resize_file(folder / "huge.ptx", std::uint64_t{1} << 40);
+  const Error error = error_of([&] { Image::from_file(folder / "huge.ptx", 86); });
+  CHECK(error.kind() == ErrorKind::invalid_image);
+  CHECK_THAT(error.what(), ContainsSubstring("at most 1073741824"));
+}
+
 TEST_CASE("what is no image is refused") {
   const Wrapper empty;
   const Wrapper unknown{.version = 9};

@@ -177,7 +177,7 @@ int compile(const CompileOptions& options) {
     fail(ErrorKind::invalid_argument, "the output would overwrite {}. Give -o another file.", options.input.string());
   }
   require_existing(options.input);
-  std::string bytes = read_file(options.input);
+  std::string bytes = jit::read_module_file(options.input);
   if (is_assembly(options.input, bytes)) return Compilation(options).assemble(std::move(bytes));
   return Compilation(options).translate(read_modules(options, std::move(bytes)));
 }

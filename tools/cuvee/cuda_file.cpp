@@ -110,7 +110,7 @@ CudaFile::CudaFile(fs::path path) : path_(std::move(path)) {
   if (!known) refuse_other_kinds(path_);
   kind_ = known.value_or(FileKind::ptx);
   if (kind_ > FileKind::object) {
-    bytes_ = read_file(path_);
+    bytes_ = jit::read_module_file(path_);
     return;
   }
   linkage_ = elf_.emplace(path_).linkage();

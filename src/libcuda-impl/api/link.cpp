@@ -26,7 +26,7 @@ std::vector<jit::Image> images_in(CUjitInputType type, std::string_view bytes, c
 
 std::string contents_of(const char* path) {
   try {
-    return read_file(path);
+    return jit::read_module_file(path);
   } catch (const Error& error) {
     require(error.kind() != ErrorKind::not_found, CUDA_ERROR_FILE_NOT_FOUND);
     throw;
