@@ -14,6 +14,36 @@
 
 #include "support/helpers.h"
 
+// The build sends the store's calls here. A byte or a folder takes one unit of room.
+static std::atomic<std::size_t> room_on_disk = SIZE_MAX;
+
+static std::size_t take_room(std::size_t wanted) {
+  const std::size_t given = std::min(wanted, room_on_disk.load());
+  room_on_disk -= given;
+  if (given == 0) errno = ENOSPC;
+  return given;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+ssize_t __real_write(int file, const void* bytes, std::size_t size);
+ssize_t __real_pwrite64(int file, const void* bytes, std::size_t size, off_t offset);
+int __real_mkdir(const char* path, mode_t mode);
+
+ssize_t __wrap_write(int file, const void* bytes, std::size_t size) {
+  const std::size_t given = take_room(size);
+  return given == 0 && size != 0 ? -1 : __real_write(file, bytes, given);
+}
+ssize_t __wrap_pwrite64(int file, const void* bytes, std::size_t size, off_t offset) {
+  const std::size_t given = take_room(size);
+  return given == 0 ? -1 : __real_pwrite64(file, bytes, given, offset);
+}
+int __wrap_mkdir(const char* path, mode_t mode) {
+  return access(path, F_OK) != 0 && take_room(1) == 0 ? -1 : __real_mkdir(path, mode);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
 namespace cuvee::cache {
 namespace {
 
@@ -147,6 +177,25 @@ TEST_CASE_METHOD(Fixture, "a limit on the size of files costs the entry, not the
     store.put(key(1), value(1));
     return !store.get(key(1));
   })));
+}
+
+TEST_CASE_METHOD(Fixture, "a disk that fills up at any byte costs that entry, and nothing else") {
+  constexpr std::size_t kSize = 40;
+  store.put(key(0), value(0));
+  std::size_t room = 0;
+  for (; !store.get(key(1)); ++room) {
+    REQUIRE(room < 10 * kSize);
+    room_on_disk = room;
+    store.put(key(1), value(1, kSize));
+    room_on_disk = SIZE_MAX;
+    REQUIRE(store.get(key(0)) == value(0));
+    // No unfinished file stays behind.
+    const auto files = std::ranges::count_if(fs::recursive_directory_iterator(folder),
+                                             [](const fs::directory_entry& file) { return file.is_regular_file(); });
+    REQUIRE(files == (store.get(key(1)) ? 3 : 2));
+  }
+  CHECK(room > kSize);
+  CHECK(store.get(key(1)) == value(1, kSize));
 }
 
 TEST_CASE_METHOD(Fixture, "sixteen processes on one small cache only ever get the right value") {
