@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the driver's thread tests under ThreadSanitizer. `./dev sanitize` calls it, from the project's root.
+# Runs the driver's thread tests under ThreadSanitizer. `./dev sanitize thread` calls it, from the project's root.
 # Only libcuda and the tests are instrumented. The worker, ROCr and the simulator are those of the ordinary build.
 set -euo pipefail
 build=build-thread
