@@ -49,11 +49,20 @@ test('instructions', instruction_test, depends: products, suite: 'gpus', timeout
 test(
   'a sample of the instructions on the other families',
   instruction_test,
-  args: '~[selection]~[refused]',
+  args: '~[selection]~[refused]~[written]',
   env: {'CUVEE_TEST_GPUS': ','.join(other_families), 'CUVEE_TEST_SHARE': '8'},
   depends: products,
   timeout: 2000,
   priority: 1,
+)
+# Each of these is a shape that LLVM has got wrong on some GPU.
+test(
+  'the written sequences on the other families',
+  instruction_test,
+  args: '[written]',
+  env: {'CUVEE_TEST_GPUS': ','.join(other_families)},
+  depends: products,
+  timeout: 2000,
 )
 foreach gpu : other_families + gpus_on_request
   test(
