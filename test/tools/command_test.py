@@ -223,6 +223,11 @@ class Compile(CommandTest):
         arguments = ["compile", SAMPLES / "sample.ptx", "--arch", "gfx1100", "--kernel", "scale", "-o", "out"]
         self.assertIn("starting a compile worker", self.cuvee(*arguments, CUVEE_LOG="debug").stderr)
 
+    def test_it_ends_when_its_output_goes_to_a_child_that_the_shell_gave_it(self):
+        (self.folder / "k.ptx").write_text(HEADER + ".entry k() { ret; }")
+        command = ["bash", "-c", '"$0" compile k.ptx --arch gfx1100 --emit asm -o - > >(cat)', BUILD / "cuvee"]
+        self.assertIn(b"s_endpgm", subprocess.check_output(["timeout", "60", *command], cwd=self.folder))
+
     def test_the_input_is_never_overwritten(self):
         (self.folder / "k.ptx").write_text(HEADER)
         self.compile("k.ptx", output="./k.ptx", status=2)

@@ -15,10 +15,17 @@
 
 namespace cuvee::commands {
 
-AdoptWorkers::AdoptWorkers() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+// A command can start with children: after `> >(tee log)` the tee is one, and it ends only when the command has.
+AdoptWorkers::AdoptWorkers() {
+  siginfo_t child{};
+  const bool is_childless = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0;
+  prctl(PR_SET_CHILD_SUBREAPER, is_childless ? 1 : 0);
+}
 
 AdoptWorkers::~AdoptWorkers() {
-  while (wait(nullptr) > 0 || errno == EINTR) {
+  int has_adopted = 0;
+  prctl(PR_GET_CHILD_SUBREAPER, &has_adopted);
+  while (has_adopted != 0 && (wait(nullptr) > 0 || errno == EINTR)) {
   }
 }
 
