@@ -248,6 +248,10 @@ class Cache(CommandTest):
         self.assertIn("Removed 1 entry (3.0 KiB)", self.cuvee("cache", "clear").stdout)
         self.assertFalse(entry.exists())
 
+    def test_control_codes_in_the_folders_name_are_shown_as_text(self):
+        for command in ("info", "clear"):
+            self.assertIn(r"/a\x1b[2Jb", self.cuvee("cache", command, CUVEE_CACHE_DIR="a\x1b[2Jb").stdout)
+
     def test_without_a_cache_it_says_so(self):
         self.assertIn("no cache", self.cuvee("cache", "info", CUDA_CACHE_DISABLE="1").stdout)
 

@@ -1,7 +1,6 @@
-#include <cstdio>
-
 #include "cache/store.h"
 #include "cuvee/commands.h"
+#include "cuvee/words.h"
 #include "support/format.h"
 #include "support/settings.h"
 
@@ -16,7 +15,10 @@ std::string readable_size(std::uint64_t bytes) {
   return cuvee::format("{:.1f} {}iB", amount, *unit);
 }
 
-int say(const std::string& text) { return std::puts(text.c_str()) < 0 ? kFailure : 0; }
+int say(const std::string& text) {
+  print(text + "\n");
+  return 0;
+}
 
 int say_no_cache() {
   return say("There is no cache: CUDA_CACHE_DISABLE is 1, or none of CUVEE_CACHE_DIR, XDG_CACHE_HOME and HOME is set.");
