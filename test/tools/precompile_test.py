@@ -49,6 +49,10 @@ class LaterRuns(PrecompileTest):
 
 
 class Inputs(PrecompileTest):
+    def test_compile_too_takes_the_objects_of_a_device_link_as_one_module(self):
+        assembly = self.cuvee("compile", HERE / "subject_linked", "--arch=gfx1100", "--emit=asm", "-o", "-").stdout
+        self.assertEqual(re.findall(r"\.amdhsa_kernel \w*?(number|triple)", assembly), ["number", "triple"])
+
     def test_a_folder_gives_each_module_once_and_libraries_can_be_left_out(self):
         (self.folder / "app/deep").mkdir(parents=True)
         (self.folder / "app/notes.py").write_text("print(sys.version)")

@@ -45,8 +45,9 @@ std::vector<Image> read_modules(const CompileOptions& options, std::string bytes
   std::vector<Image> modules;
   if (is_host_elf(bytes)) {
     const fatbin::ElfFile file(options.input);
-    for (const std::string_view found : file.fatbinaries()) {
-      modules.push_back(Image::from_bytes(std::string(found), name, capability));
+    for (const fatbin::Wrapper& found : file.modules()) {
+      const Image module = Image::borrow(found, name, capability);
+      modules.push_back(module.kind() == jit::ImageKind::ptx ? module.with_own_bytes() : module);
     }
     if (modules.empty()) fail(ErrorKind::invalid_image, "{} holds no CUDA code.", name);
   } else {
