@@ -40,6 +40,11 @@ class LaterRuns(PrecompileTest):
         self.assertNotRegex(self.log_of_run("subject", 96), f"{WORKER}|{STAND_IN}|{ADVICE}")
         self.assertEqual(self.precompile(HERE / "subject", "--arch", "gfx1100"), (0, 0, total, 0))
 
+    def test_a_measured_run_is_told_at_once_that_its_code_is_not_fitted(self):
+        self.precompile(HERE / "subject", "--arch=gfx1100")
+        measured = self.cuvee("bench", "--sim", "gfx1100", "--no-timeline", "--", HERE / "subject", "96")
+        self.assertEqual(measured.stderr.count(ADVICE), 1)
+
     def test_separate_compilation_and_a_gpu_with_modes_compile_nothing_either(self):
         self.precompile("--arch", "gfx90a", HERE / "subject_linked")
         self.assertNotIn(WORKER, self.log_of_run("subject_linked", 64, "gfx90a"))
