@@ -3,9 +3,12 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/BinaryFormat/MsgPackDocument.h>
 #include <llvm/Object/ELF.h>
+#include <llvm/Support/AMDHSAKernelDescriptor.h>
+#include <llvm/Support/Endian.h>
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "support/error.h"
 
@@ -176,14 +179,32 @@ void read_notes(const ElfFile& file, const ElfFile::Elf_Shdr& section, CodeObjec
   for (const llvm::StringRef blob : blobs) read_metadata(blob, info);
 }
 
+// Assembly states these sizes twice, and an edit may raise only one. A card does not fault past either memory's end.
+void raise_to_descriptor(const ElfFile& file, const ElfFile::Elf_Sym& descriptor, KernelLayout& kernel) {
+  using namespace llvm::amdhsa;
+  const auto& section = *checked(file.getSection(descriptor.st_shndx));
+  const llvm::StringRef bytes =
+      llvm::toStringRef(checked(file.getSectionContents(section))).substr(descriptor.st_value - section.sh_addr);
+  if (bytes.size() < sizeof(kernel_descriptor_t))
+    damaged(cuvee::format("the descriptor of {} is cut short", kernel.name));
+  const auto word_at = [&](unsigned offset) { return llvm::support::endian::read32le(bytes.data() + offset); };
+  kernel.group_segment_size = std::max(kernel.group_segment_size, word_at(GROUP_SEGMENT_FIXED_SIZE_OFFSET));
+  kernel.private_segment_size = std::max(kernel.private_segment_size, word_at(PRIVATE_SEGMENT_FIXED_SIZE_OFFSET));
+}
+
 void read_symbols(const ElfFile& file, const ElfFile::Elf_Shdr& table, CodeObjectInfo& info) {
+  std::map<std::string_view, KernelLayout*> kernels;
+  for (KernelLayout& kernel : info.kernels) kernels[kernel.descriptor_symbol] = &kernel;
   const llvm::StringRef names = checked(file.getStringTableForSymtab(table));
   for (const auto& symbol : checked(file.symbols(&table))) {
     const std::string name = checked(symbol.getName(names)).str();
     if (name.empty()) continue;
     if (symbol.isUndefined()) {
       info.undefined_symbols.push_back(name);
-    } else if (symbol.getType() == elf::STT_OBJECT && !symbol.isReserved() && !name.ends_with(".kd")) {
+    } else if (name.ends_with(".kd")) {
+      if (const auto kernel = kernels.find(name); kernel != kernels.end())
+        raise_to_descriptor(file, symbol, *kernel->second);
+    } else if (symbol.getType() == elf::STT_OBJECT && !symbol.isReserved()) {
       const auto& section = *checked(file.getSection(symbol.st_shndx));
       const std::uint32_t alignment = 1U << std::countr_zero(symbol.st_value | section.sh_addralign | 0x1000);
       info.variables.push_back({name, symbol.st_size, alignment, (section.sh_flags & elf::SHF_WRITE) == 0});
@@ -198,6 +219,8 @@ CodeObjectInfo read_code_object(std::string_view bytes) {
   CodeObjectInfo info;
   for (const auto& section : checked(file.sections())) {
     if (section.sh_type == elf::SHT_NOTE) read_notes(file, section, info);
+  }
+  for (const auto& section : checked(file.sections())) {
     if (section.sh_type == elf::SHT_DYNSYM) read_symbols(file, section, info);
   }
   return info;

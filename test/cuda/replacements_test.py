@@ -1,5 +1,6 @@
 """A user dumps a program's kernels, edits one, and has the unmodified program run that."""
 
+import re
 import shutil
 import struct
 import subprocess
@@ -143,6 +144,32 @@ class Replacing(Scenario):
                 path = self.copy(extension)
                 edit(path, old, new)
                 self.assert_refused(path, reason)
+
+    def test_an_atomic_pointer_at_a_wrong_offset_is_refused(self):
+        path = self.copy(".s")
+        edit(path, *EDITS[".s"])
+        edit(path, "atomic-pointers=0", "atomic-pointers=0,8")
+        self.assert_refused(path, "offset 8, where no parameter has room")
+
+    def test_the_variant_for_any_block_cannot_be_given_a_bound(self):
+        five_blocks, dumps = ["add=5=1", "add=5=2", "add=5=3", "add=5=4", "add=5"], self.folder()
+        launch(*five_blocks, CUVEE_DUMP_DIR=dumps)
+        (path,) = dumps.glob("add-*-gfx1100-vram.ptx")
+        edit(path, *EDITS[".ptx"])
+        self.assertEqual(launch(*five_blocks, CUVEE_REPLACE_DIR=dumps)[0], EDITED)
+        edit(path, ".u32 n) {", ".u32 n) .maxntid 16 {")
+        self.assert_refused(path, "any block of up to 1024 threads", *five_blocks)
+
+    def test_assembly_gets_the_shared_memory_that_only_its_descriptor_asks_for(self):
+        path = self.copy(".s")
+        edit(path, ".amdhsa_group_segment_fixed_size 0", ".amdhsa_group_segment_fixed_size 4096")
+        through_lds = r"v_lshlrev_b32 v7, 2, v6\nds_store_b32 v7, \2 offset:2048\nv_mov_b32 \2, 0\n"
+        through_lds += r"ds_load_b32 \2, v7 offset:2048\ns_waitcnt lgkmcnt(0)\n\1"
+        text = re.sub(r"(global_store_b32 v\d+, (v\d+))", through_lds, path.read_text())
+        text = re.sub(r"(?m)^add:.*", "add:\nv_and_b32 v6, 31, v0", text)
+        path.write_text(re.sub(r"(amdhsa_next_free_vgpr|\.vgpr_count:) .*", r"\1 8", text))
+        self.assertIn("ds_store_b32", text)
+        self.assertEqual(launch(CUVEE_REPLACE_DIR=path.parent), (ORIGINAL, ""))
 
     def test_a_mistake_in_ptx_is_shown_at_its_line(self):
         path = self.copy(".ptx")

@@ -39,6 +39,7 @@ class Replacement {
     const auto layout = std::ranges::find(info.kernels, request_.kernel, &KernelLayout::name);
     if (layout == info.kernels.end()) refuse("it has no kernel of that name");
     check_parameters(*layout);
+    check_atomic_pointers(*layout, kernel.atomic_pointers);
     check_shape(*layout);
     check_symbols(info);
     kernel.layout = *layout;
@@ -130,13 +131,36 @@ class Replacement {
     }
   }
 
+  // A launch would look up no pointer for such an offset, and run the atomics on any memory.
+  void check_atomic_pointers(const KernelLayout& layout, const std::vector<std::uint32_t>& offsets) const {
+    for (const std::uint64_t offset : offsets) {
+      const auto holds_it = [&](const KernelArgument& argument) {
+        return argument.kind == ArgumentKind::parameter && offset >= argument.offset &&
+               offset + sizeof(std::uint64_t) <= std::uint64_t{argument.offset} + argument.size;
+      };
+      if (std::ranges::none_of(layout.arguments, holds_it)) {
+        refuse("its atomic-pointers has the offset {}, where no parameter has room for a pointer", offset);
+      }
+    }
+  }
+
   void check_shape(const KernelLayout& layout) const {
     if (layout.wave_size != generator_.target().wave_size) {
       refuse("its waves have {} lanes, and those of a {} have {}", layout.wave_size, request_.target,
              generator_.target().wave_size);
     }
-    if (!request_.facts.knows_block()) return;
-    const BlockSize& block = request_.facts.block;
+    // The driver checks launches against the program's own kernel, so the file must suit all that this variant gets.
+    const ptx::Tuning& bounds = original_.find_function(request_.kernel)->tuning;
+    if (!request_.facts.knows_block() && !bounds.reqntid) {
+      constexpr std::uint64_t kMaxThreads = 1024;
+      std::uint64_t most = 1;
+      for (const std::uint32_t size : bounds.maxntid.value_or(ptx::Dimensions{kMaxThreads, 1, 1})) {
+        most = std::min(most * size, kMaxThreads);
+      }
+      if (layout.max_block_size >= most && layout.required_block[0] == 0) return;
+      refuse("its variant is for any block of up to {} threads, and it is not", most);
+    }
+    const BlockSize block = request_.facts.knows_block() ? request_.facts.block : bounds.reqntid.value_or(BlockSize{});
     if (threads_in(block) > layout.max_block_size ||
         (layout.required_block[0] != 0 && layout.required_block != block)) {
       refuse("it is not for blocks of {}x{}x{} threads", block[0], block[1], block[2]);

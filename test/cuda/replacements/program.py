@@ -1,4 +1,7 @@
-"""Launches kernels of module.ptx on 32 threads, given as NAME=N. For each it prints the status, out[0] and out[31]."""
+"""Launches kernels of module.ptx given as NAME=N or NAME=N=THREADS, by default on 32 threads.
+
+For each it prints the status, out[0] and out[31].
+"""
 
 import ctypes
 import sys
@@ -18,10 +21,11 @@ else:
     assert cuda.cuMemAlloc_v2(byref(out), size) == 0
 assert cuda.cuMemsetD8_v2(out, 0, size) == 0
 
-for name, n in (launch.split("=") for launch in sys.argv[1:]):
+for name, n, *threads in (launch.split("=") for launch in sys.argv[1:]):
     assert cuda.cuModuleGetFunction(byref(function), module, name.encode()) == 0
     number = c_int32(int(n))
     parameters = (c_void_p * 2)(ctypes.addressof(out), ctypes.addressof(number))
-    status = cuda.cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, None, parameters, None)
+    block = int(threads[0]) if threads else 32
+    status = cuda.cuLaunchKernel(function, 1, 1, 1, block, 1, 1, 0, None, parameters, None)
     status = status or cuda.cuMemcpy(numbers, out, size)
     print(status, numbers[0], numbers[31])
