@@ -19,6 +19,7 @@ support_lib = static_library(
   'nearest.cpp',
   'process.cpp',
   'settings.cpp',
+  'temporary_folder.cpp',
   'text.cpp',
   'variables.cpp',
   'variant_name.cpp',

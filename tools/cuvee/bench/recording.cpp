@@ -17,6 +17,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
+#include "support/temporary_folder.h"
 
 namespace cuvee::bench {
 namespace {
@@ -24,29 +25,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kCountsFile = "counts.jsonl";
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    const char* parent = std::getenv("TMPDIR");
-    if (parent == nullptr || *parent == '\0') parent = "/tmp";
-    std::string name = fs::absolute(parent) / "cuvee-bench-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) {
-      fail(ErrorKind::system, "cannot make a folder in {}: {}. Set TMPDIR to another.", parent, std::strerror(errno));
-    }
-    path_ = name;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
 
 // Holds back the signals that end a process, so that it lives to report what its child did.
 class HeldSignals {
@@ -150,7 +128,7 @@ bool Recording::lost_launches() const {
 
 Recording record(const std::function<int()>& body) {
   const HeldSignals signals;
-  const TemporaryFolder folder;
+  const TemporaryFolder folder("bench");
   const pid_t child = fork();
   if (child < 0) fail(ErrorKind::system, "cannot start a process: {}", std::strerror(errno));
   if (child == 0) {

@@ -105,15 +105,7 @@ std::string Outcome::describe() const {
   return "was interrupted";
 }
 
-Runner::Runner() {
-  const char* temporary = std::getenv("TMPDIR");
-  const fs::path parent = fs::absolute(temporary != nullptr && *temporary != '\0' ? temporary : "/tmp");
-  std::string name = parent / "cuvee-doctor-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    fail(ErrorKind::system, "cannot make a folder in {}: {}. Set TMPDIR to another.", parent.string(),
-         std::strerror(errno));
-  }
-  scratch_ = name;
+Runner::Runner() : scratch_("doctor") {
   // A GPU process's core can be as large as the card's memory.
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -123,8 +115,8 @@ Runner::Runner() {
 }
 
 Runner::~Runner() {
-  std::error_code ignored;
-  fs::remove_all(scratch_, ignored);
+  // First, because a signal that is pending ends the process.
+  scratch_.reset();
   const sigset_t signals = awaited_signals();
   sigprocmask(SIG_UNBLOCK, &signals, nullptr);
 }
@@ -150,13 +142,13 @@ Outcome Runner::run(const std::vector<std::string>& command, unsigned timeout_se
   if (interruption_ != 0) return {Outcome::End::interrupted, interruption_};
   std::vector<std::string> words{own_program(), "run", "--"}, environment = variables;
   words.insert(words.end(), command.begin(), command.end());
-  environment.push_back("TMPDIR=" + scratch_.string());
-  environment.push_back("CUVEE_CACHE_DIR=" + (scratch_ / "cache").string());
+  environment.push_back("TMPDIR=" + scratch_->path().string());
+  environment.push_back("CUVEE_CACHE_DIR=" + (scratch_->path() / "cache").string());
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (is_passed_on(*variable)) environment.emplace_back(*variable);
   }
 
-  const fs::path output = scratch_ / "output";
+  const fs::path output = scratch_->path() / "output";
   const Clock::time_point began = Clock::now();
   const pid_t process = start(std::move(words), std::move(environment), output);
   const bool ended = wait_for(process, timeout_seconds);

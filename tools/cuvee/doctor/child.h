@@ -3,8 +3,11 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "support/temporary_folder.h"
 
 namespace cuvee::doctor {
 
@@ -38,7 +41,7 @@ class Runner {
  private:
   bool wait_for(pid_t process, unsigned seconds);
 
-  std::filesystem::path scratch_;
+  std::optional<TemporaryFolder> scratch_;
   int interruption_ = 0;
 };
 
