@@ -9,6 +9,7 @@ jit_dep = declare_dependency(
     'description.cpp',
     'dump_file.cpp',
     'image.cpp',
+    'link_inputs.cpp',
     'precompiler.cpp',
     'progress.cpp',
     'protocol.cpp',

@@ -1,7 +1,7 @@
 #include <mutex>
 
-#include "fatbin/host_object.h"
 #include "jit/compiler.h"
+#include "jit/link_inputs.h"
 #include "libcuda-impl/api/images.h"
 #include "libcuda-impl/api/jit_options.h"
 #include "support/files.h"
@@ -10,18 +10,12 @@ namespace cuvee::api {
 namespace {
 
 std::vector<jit::Image> images_in(CUjitInputType type, std::string_view bytes, const std::string& name) {
-  const auto image = [&](std::string_view part) {
-    return jit::Image::from_bytes(std::string(part), name, settings().compute_capability);
-  };
   if (type == CU_JIT_INPUT_NVVM)
     fail(ErrorKind::unsupported, "cannot link {}: cuLink takes no NVVM IR. Use nvJitLink.", name);
-  if (type <= CU_JIT_INPUT_FATBINARY)
-    return {image(type == CU_JIT_INPUT_PTX ? bytes.substr(0, bytes.find('\0')) : bytes)};
-  if (!fatbin::is_host_object(bytes))
-    fail(ErrorKind::invalid_image, "{} is neither an object file nor an archive.", name);
-  std::vector<jit::Image> images;
-  std::ranges::transform(fatbin::linkable_fatbinaries(bytes), std::back_inserter(images), image);
-  return images;
+  const int capability = settings().compute_capability;
+  if (type > CU_JIT_INPUT_FATBINARY) return jit::images_in_host_object(bytes, name, capability);
+  if (type == CU_JIT_INPUT_PTX) bytes = bytes.substr(0, bytes.find('\0'));
+  return {jit::Image::from_bytes(std::string(bytes), name, capability)};
 }
 
 std::string contents_of(const char* path) {
