@@ -1,5 +1,6 @@
 #include "hsa/executable.h"
 
+#include "support/blocked_signals.h"
 #include "support/error.h"
 
 namespace cuvee::hsa {
@@ -29,6 +30,8 @@ void Executable::load(std::span<const Variable> variables) {
   }
   check(rocr().hsa_executable_load_agent_code_object(executable_, agent_, reader_, nullptr, nullptr),
         "load a code object");
+  // ROCr may make its first queue here, and a thread with it.
+  const BlockedSignals blocked;
   check(rocr().hsa_executable_freeze(executable_, nullptr), "copy code to the GPU");
 }
 

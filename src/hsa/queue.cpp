@@ -7,6 +7,7 @@
 #include <limits>
 #include <thread>
 
+#include "support/blocked_signals.h"
 #include "support/error.h"
 
 namespace cuvee::hsa {
@@ -39,6 +40,8 @@ Queue::Queue(const Gpu& gpu, bool high_priority, const std::atomic<bool>& abando
     queue.on_error_(queue, status);
   };
   constexpr auto kUnknownSize = std::numeric_limits<std::uint32_t>::max();
+  // ROCr starts a thread with the first queue.
+  const BlockedSignals blocked;
   check(rocr().hsa_queue_create(gpu.agent, kPackets, HSA_QUEUE_TYPE_MULTI, forward, this, kUnknownSize, kUnknownSize,
                                 &queue_),
         "create a queue");

@@ -8,6 +8,7 @@
 
 #include "gpu-sim/attach.h"
 #include "hsa/choice.h"
+#include "support/blocked_signals.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/settings.h"
@@ -83,6 +84,7 @@ void open_rocr(const std::string& path) {
 #undef CUVEE_ROCR_TRY
   detail::loaded_rocr = functions;
   if (simulated) attach_simulator(library);
+  const BlockedSignals blocked;
   check(functions.hsa_init(), "start ROCr");
 }
 

@@ -118,6 +118,18 @@ _ctypes.dlclose(cuda._handle)
         self.assertEqual(self.finish(process, -signal.SIGINT), b"")
         self.wait_until(lambda: not self.workers())
 
+    def test_a_signal_goes_to_the_programs_own_thread(self):
+        script = """
+assert launch(ENDLESS) == 0
+callback = ctypes.CFUNCTYPE(None, c_void_p)(print)
+assert cuda.cuLaunchHostFunc(None, callback, None) == 0
+# Any thread that does not block it would get it, and end the process.
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+os.kill(os.getpid(), signal.SIGUSR1)
+assert signal.sigwait([signal.SIGUSR1]) == signal.SIGUSR1
+"""
+        self.assertEqual(self.finish(self.start(script)), b"")
+
     def test_exit_does_not_wait_for_another_threads_compile(self):
         process = self.start_long_compile("""
 signal.signal(signal.SIGUSR1, lambda *_: sys.exit(7))

@@ -7,6 +7,7 @@
 #include "libcuda-impl/core/driver.h"
 #include "libcuda-impl/core/stream.h"
 #include "libcuda-impl/core/thread_state.h"
+#include "support/blocked_signals.h"
 
 namespace cuvee::driver {
 namespace {
@@ -30,6 +31,7 @@ GraphMemory::Usage add_usage(const Device& device, std::uint64_t bytes) {
 
 void release_after(FencePtr fence, std::shared_ptr<void> resource) {
   if (!fence || fence->done()) return;
+  const BlockedSignals blocked;
   std::thread([fence = std::move(fence), resource = std::move(resource)]() mutable {
     fence->wait_until_over();
     // ROCr is being taken down.

@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "libcuda-impl/core/driver.h"
+#include "support/blocked_signals.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -91,6 +92,7 @@ Server& server() {
 void Server::start() {
   Descriptor socket = new_socket();
   if (!at_address_of(id, socket, bind) || listen(socket.get(), SOMAXCONN) != 0) fail_to("listen");
+  const BlockedSignals blocked;
   std::thread([this] { serve(); }).detach();
   listener = std::move(socket);
   // A child that outlived this process would keep clients waiting.

@@ -8,6 +8,7 @@
 #include "libcuda-impl/core/driver.h"
 #include "libcuda-impl/core/recorder.h"
 #include "libcuda-impl/core/stream.h"
+#include "support/blocked_signals.h"
 
 namespace cuvee::driver {
 namespace {
@@ -121,6 +122,7 @@ void Scheduler::drop_finished_streams() {
 
 void Scheduler::hold_back(std::shared_ptr<Stream> stream) {
   if (!has_dispatcher_) {
+    const BlockedSignals blocked;
     std::thread([context = stream->context_] { context->scheduler().run_dispatcher(); }).detach();
     has_dispatcher_ = true;
   }

@@ -7,6 +7,7 @@
 #include "libcuda-impl/core/context.h"
 #include "libcuda-impl/core/driver.h"
 #include "libcuda-impl/core/stream.h"
+#include "support/blocked_signals.h"
 #include "support/log.h"
 
 namespace cuvee::driver {
@@ -18,6 +19,7 @@ bool Stream::host_task_is_next() const {
 void Stream::hand_over_backlog() {
   if (host_task_is_next()) {
     waits_for_gpu_ = false;
+    const BlockedSignals blocked;
     std::thread([self = shared_from_this()] { self->run_host_tasks(); }).detach();
   } else {
     scheduler_.hold_back(shared_from_this());
