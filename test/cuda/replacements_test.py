@@ -125,6 +125,7 @@ class Replacing(Scenario):
             (".ptx", ".u32 n)", ".u32 n, .param .u32 m)", "3 parameters, and the program passes 2"),
             (".ptx", ".param .u32 n)", ".param .u64 n)", "parameter 1 has 8 bytes at offset 8.* passes 4 at"),
             (".ptx", "bias = 100", "bias = 200", "changes the variable bias"),
+            (".ptx", ".align 4 .u32 bias", ".align 256 .u32 bias", "changes the variable bias"),
             (".ll", "byref([4 x i8])", "byref([8 x i8])", "parameter 1 has 8 bytes"),
             (".ll", "gfx1100", "gfx1030", "for gfx1030, and the GPU is a gfx1100"),
             (".ll", "@add(", "@sum(", "no kernel of that name"),

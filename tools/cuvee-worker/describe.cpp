@@ -7,26 +7,6 @@
 namespace cuvee::worker {
 namespace {
 
-jit::KernelDescription describe_kernel(const ptx::Module& module, const ptx::Function& function) {
-  const ptx::Tuning& tuning = function.tuning;
-  jit::KernelDescription kernel{
-      .name = std::string(function.name),
-      .required_block = tuning.reqntid.value_or(ptx::Dimensions{}),
-      .min_blocks = tuning.minnctapersm.value_or(0),
-      .max_registers = tuning.maxnreg.value_or(0),
-  };
-  if (tuning.maxntid) {
-    std::uint64_t threads = 1;
-    for (const std::uint32_t extent : *tuning.maxntid) threads = std::min<std::uint64_t>(threads * extent, UINT32_MAX);
-    kernel.max_threads = threads;
-    kernel.ptx_size = module.reached_size(function);
-  }
-  for (const ptx::Variable& parameter : function.params) {
-    kernel.parameters.push_back({parameter.offset, static_cast<std::uint32_t>(parameter.size)});
-  }
-  return kernel;
-}
-
 jit::VariableSpace space_of(const ptx::Variable& variable) {
   if (variable.type == ptx::Type::texref) return jit::VariableSpace::texture;
   if (variable.type == ptx::Type::surfref) return jit::VariableSpace::surface;
@@ -89,6 +69,26 @@ jit::ModuleDescription describe_code_object(const codegen::CodeObjectInfo& info)
 }
 
 }  // namespace
+
+jit::KernelDescription describe_kernel(const ptx::Module& module, const ptx::Function& function) {
+  const ptx::Tuning& tuning = function.tuning;
+  jit::KernelDescription kernel{
+      .name = std::string(function.name),
+      .required_block = tuning.reqntid.value_or(ptx::Dimensions{}),
+      .min_blocks = tuning.minnctapersm.value_or(0),
+      .max_registers = tuning.maxnreg.value_or(0),
+  };
+  if (tuning.maxntid) {
+    std::uint64_t threads = 1;
+    for (const std::uint32_t extent : *tuning.maxntid) threads = std::min<std::uint64_t>(threads * extent, UINT32_MAX);
+    kernel.max_threads = threads;
+    kernel.ptx_size = module.reached_size(function);
+  }
+  for (const ptx::Variable& parameter : function.params) {
+    kernel.parameters.push_back({parameter.offset, static_cast<std::uint32_t>(parameter.size)});
+  }
+  return kernel;
+}
 
 bool is_defined_in_memory(const ptx::Variable& variable) {
   return (variable.space == ptx::Space::global || variable.space == ptx::Space::constant) && !variable.is_extern() &&

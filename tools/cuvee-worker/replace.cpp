@@ -14,12 +14,12 @@
 namespace cuvee::worker {
 namespace {
 
-bool starts_alike(const ptx::Variable& a, const ptx::Variable& b) {
+bool can_stand_for(const ptx::Variable& known, const ptx::Variable& edited) {
   const auto same = [](const ptx::Relocation& x, const ptx::Relocation& y) {
     return x.offset == y.offset && x.addend == y.addend && x.target->name == y.target->name;
   };
-  return a.space == b.space && a.size == b.size && a.initializer == b.initializer &&
-         std::ranges::equal(a.relocations, b.relocations, same);
+  return known.space == edited.space && known.size == edited.size && known.alignment >= edited.alignment &&
+         known.initializer == edited.initializer && std::ranges::equal(known.relocations, edited.relocations, same);
 }
 
 class Replacement {
@@ -80,7 +80,7 @@ class Replacement {
     for (const ptx::Variable& variable : module.variables()) {
       if (!is_defined_in_memory(variable)) continue;
       const ptx::Variable* known = original_.find_variable(variable.name);
-      if (known == nullptr || !starts_alike(*known, variable)) {
+      if (known == nullptr || !can_stand_for(*known, variable)) {
         refuse("it adds or changes the variable {}, and all kernels share the program's own", variable.name);
       }
     }
@@ -150,17 +150,12 @@ class Replacement {
              generator_.target().wave_size);
     }
     // The driver checks launches against the program's own kernel, so the file must suit all that this variant gets.
-    const ptx::Tuning& bounds = original_.find_function(request_.kernel)->tuning;
-    if (!request_.facts.knows_block() && !bounds.reqntid) {
-      constexpr std::uint64_t kMaxThreads = 1024;
-      std::uint64_t most = 1;
-      for (const std::uint32_t size : bounds.maxntid.value_or(ptx::Dimensions{kMaxThreads, 1, 1})) {
-        most = std::min(most * size, kMaxThreads);
-      }
-      if (layout.max_block_size >= most && layout.required_block[0] == 0) return;
-      refuse("its variant is for any block of up to {} threads, and it is not", most);
+    const jit::KernelDescription own = describe_kernel(original_, *original_.find_function(request_.kernel));
+    const BlockSize block = request_.facts.knows_block() ? request_.facts.block : own.required_block;
+    if (block[0] == 0) {
+      if (layout.max_block_size >= own.most_threads() && layout.required_block[0] == 0) return;
+      refuse("its variant is for any block of up to {} threads, and it is not", own.most_threads());
     }
-    const BlockSize block = request_.facts.knows_block() ? request_.facts.block : bounds.reqntid.value_or(BlockSize{});
     if (threads_in(block) > layout.max_block_size ||
         (layout.required_block[0] != 0 && layout.required_block != block)) {
       refuse("it is not for blocks of {}x{}x{} threads", block[0], block[1], block[2]);

@@ -17,6 +17,8 @@ std::string join(const LoadedModule& module, const jit::Request& request);
 std::string assemble(const jit::Request& request);
 std::string linked_text(const LoadedModule& module);
 
+jit::KernelDescription describe_kernel(const ptx::Module& module, const ptx::Function& function);
+
 // Whether it is memory that the module brings with it, and not a texture, shared memory or another module's.
 bool is_defined_in_memory(const ptx::Variable& variable);
 
