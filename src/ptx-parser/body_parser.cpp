@@ -142,8 +142,10 @@ void BodyParser::parse_variable(const Declarator& declarator, Variable variable)
   variable.index = list.size();
   Variable& added = list.emplace_back(std::move(variable));
   if (outlives_call) {
-    // No name in the text can hold a dot.
-    if (!added.is_extern()) added.name = module_.keep(cuvee::format("{}.{}", name, added.index));
+    // No name in the text can hold a dot. This one is the same in a dump, which lacks the other kernels.
+    if (!added.is_extern()) {
+      added.name = module_.keep(cuvee::format("{}.{}.{}", name, function_.name, lasting_variables_++));
+    }
     module_.symbols.try_emplace(added.name, ModuleSymbol{added.place, &added});
   }
   declare(name, added.place, {.kind = OperandKind::variable, .variable = &added});

@@ -95,6 +95,7 @@ class BodyParser {
   Scopes scopes_{body_->registers};
   uint64_t declared_registers_ = 0;
   uint64_t generated_names_ = 0;
+  uint32_t lasting_variables_ = 0;  // in .global and .const
 
   // A label can be used before it is defined, so uses wait until a scope that defines it closes.
   std::vector<LabelUse> label_uses_;

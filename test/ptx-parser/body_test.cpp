@@ -26,6 +26,16 @@ TEST_CASE("only the registers that are used get an index, and an inner name hide
   CHECK(parsed[3][1].index == parsed[0][1].index);
 }
 
+TEST_CASE("the name of a function's .global variable does not depend on other functions") {
+  const std::string statements = ".reg .b32 r; .global .u32 x; ld.u32 r, [x]; { .global .u32 x; ld.u32 r, [x]; }";
+  const Parsed alone(statements);
+  const Parsed second(statements, ".entry first() { .global .u32 x; }\n.entry k()");
+  CHECK(alone.module.variables()[0].name == second.module.variables()[1].name);
+  CHECK(alone.module.variables()[1].name == second.module.variables()[2].name);
+  CHECK(second.module.variables()[0].name != second.module.variables()[1].name);
+  CHECK(second.module.variables()[1].name != second.module.variables()[2].name);
+}
+
 TEST_CASE("a vector register is its scalar elements") {
   const Parsed parsed(".reg .v4 .f32 v; .reg .b64 p; ld.v4.f32 v, [p]; add.f32 v.x, v.w, v.g;");
   const std::span<const Operand> elements = parsed[0][0].elements;
