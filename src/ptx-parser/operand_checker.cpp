@@ -106,17 +106,21 @@ Operand BodyParser::check_vector(const Parsed& parsed, const OperandRule& rule) 
     scanner_.error(parsed.place, "{} expects a vector of {} here", form_->spelling, unsigned{rule.count});
   }
   const std::span<Operand> elements = allocate(rule.count);
+  OperandRule part_rule = rule;
+  part_rule.sink = form_->opcode == Opcode::st && rule.count * bit_size(rule.type) == 256;
   unsigned register_bits = 0;
   for (size_t index = 0; index < elements.size(); ++index) {
     const Parsed& part = parts_of(parsed)[index];
-    elements[index] = check_scalar(part, rule, true);
+    elements[index] = check_scalar(part, part_rule, true);
     if (!part.operand.is(OperandKind::reg)) continue;
     if (register_bits != 0 && register_bits != bit_size(part.operand.type)) {
       scanner_.error(part.place, "the registers of a vector must have one size");
     }
     register_bits = bit_size(part.operand.type);
   }
-  if (rule.written && register_bits == 0) scanner_.error(parsed.place, "a result needs at least one register");
+  if (std::ranges::all_of(elements, [](const Operand& element) { return element.is(OperandKind::sink); })) {
+    scanner_.error(parsed.place, "a vector needs at least one element that is not _");
+  }
   return {.kind = OperandKind::vector, .type = rule.type, .written = rule.written, .elements = elements};
 }
 
@@ -149,7 +153,7 @@ Operand BodyParser::check_scalar(const Parsed& parsed, const OperandRule& rule, 
     case OperandKind::variable:
     case OperandKind::function: check_symbol(parsed, rule); break;
     case OperandKind::sink:
-      if (!rule.written || !(rule.sink || in_vector))
+      if (!rule.sink && !(rule.written && in_vector))
         scanner_.error(parsed.place, "{} takes no _ here", form_->spelling);
       break;
     default: scanner_.error(parsed.place, "{} expects a .{} value here", form_->spelling, name_of(rule.type));

@@ -179,15 +179,22 @@ suld.b.1d.b8.trap {b16}, [u64, {s32}]; brx.idx u32, targets; call callee, (); ca
 wgmma.fence.sync.aligned; multimem.st.relaxed.gpu.b32 [u64], b32;
 )";
 
+constexpr std::string_view kStatementsOfSm100 = R"(
+st.global.v4.b64 [u64], {b64, _, _, b64}; st.v8.f32 [u64], {_, f32, _, _, _, _, _, _}; st.v4.b64 [u64], {_, _, _, _};
+st.global.v4.b64 [u64], {1, _, _, 2}; st.global.v4.b32 [u64], {b32, _, _, b32}; st.global.v2.b64 [u64], {_, b64};
+st.volatile.global.v4.b64 [u64], {b64, _, _, b64}; st.release.gpu.v4.b64 [u64], {b64, _, _, b64}; mov.b64 b64, {b32, _};
+)";
+
 TEST_CASE("ptxas and cuvee agree on which operands and modifiers suit an instruction") {
+  const std::string_view target = GENERATE("sm_90a", "sm_100");
   std::vector<std::string> statements;
-  for (std::string_view line : split(kStatements, '\n')) {
+  for (std::string_view line : split(target == "sm_100" ? kStatementsOfSm100 : kStatements, '\n')) {
     for (std::string_view text : split(line, ';'))
       statements.push_back(cuvee::format("{{ {} {}; }}", kDeclarations, text));
   }
-  const std::vector<std::string> found = complaints(statements, "sm_90a");
+  const std::vector<std::string> found = complaints(statements, target);
   for (size_t index = 0; index < statements.size(); ++index) {
-    const Verdict verdict = ask_cuvee(example_module(statements[index], "sm_90a"));
+    const Verdict verdict = ask_cuvee(example_module(statements[index], target));
     CAPTURE(statements[index].substr(kDeclarations.size() + 2), found[index], verdict.messages);
     CHECK(verdict.is_valid == found[index].empty());
   }

@@ -66,6 +66,15 @@ TEST_CASE("instructions may follow trap, exit and ret") {
   CHECK_THAT(code, ContainsSubstring("s_trap 2") && ContainsSubstring("s_endpgm"));
 }
 
+TEST_CASE("a store leaves alone the elements that are _") {
+  const std::string code = assembly(R"(.entry k(.param .u64 to) {
+    .reg .b64 %to;
+    ld.param.u64 %to, [to]; st.global.v8.b32 [%to], {_, _, _, _, _, 7, _, _};
+  })");
+  CHECK_THAT(code, ContainsSubstring("global_store_b32") && ContainsSubstring("offset:20\n"));
+  CHECK(code.find("global_store") == code.rfind("global_store"));
+}
+
 TEST_CASE("parameters keep their offsets, with or without .ptr") {
   const std::string code = assembly(R"(.entry k(.param .u8 a, .param .u64 .ptr .align 8 b, .param .align 16 .b8 c[3],
                                                 .param .u64 .ptr .global .align 4 d) { ret; })");
