@@ -12,17 +12,6 @@ bool fits(const ptx::Signature& a, const ptx::Signature& b) {
          std::ranges::equal(a.returns, b.returns, {}, passed_size, passed_size);
 }
 
-// A call may name a variable that is a table of functions, in place of a prototype.
-bool table_holds(const ptx::Variable& table, const ptx::Function& function) {
-  const std::string address(reinterpret_cast<const char*>(&function.address), sizeof function.address);
-  const std::size_t size = ptx::byte_size(table.type);
-  const std::string entries = table.initializer + std::string(size, '\0');
-  for (std::size_t at = 0; at + size <= entries.size(); at += size) {
-    if (entries.compare(at, size, address, 0, size) == 0) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 CallGraph::CallGraph(const ptx::Module& module, const ptx::Function& kernel) : module_(module) {
@@ -56,11 +45,7 @@ std::vector<const ptx::Function*> CallGraph::callees(const ptx::Body& body, cons
     found.insert_range(body.call_targets[hint.index]);
   } else {
     for (const ptx::Function* function : module_.address_taken()) {
-      if (function->is_kernel) continue;
-      if (hint.is(ptx::OperandKind::prototype) ? fits(*function, body.prototypes[hint.index])
-                                               : table_holds(*hint.variable, *function)) {
-        found.insert(function);
-      }
+      if (fits(*function, body.prototypes[hint.index])) found.insert(function);
     }
   }
   return {found.begin(), found.end()};

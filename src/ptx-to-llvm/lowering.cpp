@@ -84,11 +84,8 @@ Value* Lowering::address_of(const ptx::Variable& variable) {
   if (ptx::is_opaque(variable.type) && !is_plain_reference) {
     refuse("cuvee does not implement samplers, or references that are parameters, arrays or have an initialiser");
   }
-  if (variable.owner == ptx::Variable::Owner::module) {
-    if (variable.space == ptx::Space::local) refuse("cuvee does not implement .local variables outside functions");
-    if (variable.is_extern() && variable.space != ptx::Space::shared) {
-      refuse(cuvee::format("the variable {} is defined in another module", variable.name));
-    }
+  if (variable.owner == ptx::Variable::Owner::module && variable.is_extern() && variable.space != ptx::Space::shared) {
+    refuse(cuvee::format("the variable {} is defined in another module", variable.name));
   }
   return frame_.address_of(variable);
 }
