@@ -39,6 +39,7 @@ amdgpu_codegen_lib = static_library(
   'narrow_comparisons.cpp',
   'pad_traps.cpp',
   'pipeline.cpp',
+  'place_dynamic_shared.cpp',
   'read_ir.cpp',
   'repair_copies.cpp',
   'select_saturating_conversions.cpp',

@@ -1,14 +1,11 @@
 // Ciphers and checksums index tables in shared memory by a field of a word, often with the thread's number in the low
 // bits. The address then takes a shift and a v_and_or_b32, and needs no third instruction to scale it and add the base.
 //
-// Assumes that InstCombine has run for the last time. Guarantees that such a scale is part of the shift, and that
-// dynamic shared memory has the address 0 if a kernel has no other. The back end would find that out too late.
+// Assumes that InstCombine has run for the last time. Guarantees that such a scale is part of the shift.
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/Support/AMDGPUAddrSpace.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "amdgpu-codegen/late_passes.h"
@@ -40,16 +37,6 @@ Value* with_scale_inside(llvm::Instruction& offset) {
 }
 
 }  // namespace
-
-void place_dynamic_shared(llvm::Module& module) {
-  llvm::SmallVector<llvm::GlobalVariable*> shared;
-  for (llvm::GlobalVariable& variable : module.globals()) {
-    if (variable.getAddressSpace() == llvm::AMDGPUAS::LOCAL_ADDRESS) shared.push_back(&variable);
-  }
-  if (shared.size() != 1 || !shared[0]->isDeclaration()) return;
-  shared[0]->replaceAllUsesWith(llvm::Constant::getNullValue(shared[0]->getType()));
-  shared[0]->eraseFromParent();
-}
 
 void shorten_table_lookups(llvm::Function& function) {
   llvm::SmallVector<llvm::WeakTrackingVH> replaced;
