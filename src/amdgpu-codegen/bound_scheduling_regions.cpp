@@ -5,34 +5,20 @@
 // regions of at most `size`, by marks that emit no code.
 
 #include <llvm/CodeGen/LiveIntervals.h>
-#include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineInstrBuilder.h>
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 
 #include "amdgpu-codegen/back_end.h"
+#include "amdgpu-codegen/find_instruction.h"
+#include "amdgpu-codegen/machine_pass.h"
 
 namespace cuvee::codegen {
 namespace {
 
-// The back end's opcodes are in no installed header.
-unsigned find_barrier(const llvm::TargetInstrInfo& instructions) {
-  for (unsigned opcode = 0; opcode < instructions.getNumOpcodes(); ++opcode) {
-    if (instructions.getName(opcode) == "SCHED_BARRIER") return opcode;
-  }
-  llvm::reportFatalInternalError("its back end has no SCHED_BARRIER");
-}
-
-class BoundSchedulingRegions : public llvm::MachineFunctionPass {
+class BoundSchedulingRegions : public MachinePass<BoundSchedulingRegions> {
  public:
-  explicit BoundSchedulingRegions(unsigned size) : MachineFunctionPass(id), size_(size) {}
-
-  llvm::StringRef getPassName() const override { return "Bound scheduling regions"; }
-
-  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
-    usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(usage);
-  }
+  explicit BoundSchedulingRegions(unsigned size) : MachinePass("Bound scheduling regions"), size_(size) {}
 
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     bool has_changed = false;
@@ -46,7 +32,7 @@ class BoundSchedulingRegions : public llvm::MachineFunctionPass {
 
  private:
   void cut(llvm::MachineBasicBlock& block, const llvm::TargetInstrInfo& instructions) const {
-    static const unsigned barrier = find_barrier(instructions);
+    static const unsigned barrier = find_instruction(instructions, "SCHED_BARRIER").getOpcode();
     constexpr int kLetNothingPass = 0;
     auto* intervals = getAnalysisIfAvailable<llvm::LiveIntervalsWrapperPass>();
     unsigned count = 0;
@@ -57,7 +43,6 @@ class BoundSchedulingRegions : public llvm::MachineFunctionPass {
     }
   }
 
-  static inline char id = 0;
   unsigned size_;
 };
 

@@ -4,29 +4,22 @@
 // Assumes that the first pass runs just before machine sinking, and the second just after. Guarantees that in between,
 // each fence is followed by a mark that counts as a store.
 
-#include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineInstrBuilder.h>
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/InlineAsm.h>
 
 #include "amdgpu-codegen/back_end.h"
+#include "amdgpu-codegen/machine_pass.h"
 
 namespace cuvee::codegen {
 namespace {
 
 constexpr const char* kMark = "; fence";
 
-class MarkFences : public llvm::MachineFunctionPass {
+class MarkFences : public MachinePass<MarkFences> {
  public:
-  explicit MarkFences(bool removes) : MachineFunctionPass(id), removes_(removes) {}
-
-  llvm::StringRef getPassName() const override { return "Mark fences as stores"; }
-
-  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
-    usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(usage);
-  }
+  explicit MarkFences(bool removes) : MachinePass("Mark fences as stores"), removes_(removes) {}
 
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     const llvm::TargetInstrInfo& instructions = *function.getSubtarget().getInstrInfo();
@@ -51,7 +44,6 @@ class MarkFences : public llvm::MachineFunctionPass {
   }
 
  private:
-  static inline char id = 0;
   bool removes_;
 };
 

@@ -4,12 +4,12 @@
 // Assumes that the search for such operands comes next. Guarantees that those shifts are by 24, which the search
 // passes over, and of which the GPU reads only the low four bits.
 
-#include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineRegisterInfo.h>
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 
 #include "amdgpu-codegen/back_end.h"
+#include "amdgpu-codegen/machine_pass.h"
 
 namespace cuvee::codegen {
 namespace {
@@ -21,16 +21,9 @@ bool is_eight(const llvm::MachineOperand& operand, const llvm::MachineRegisterIn
   return is_eight(source->getOperand(1), registers);
 }
 
-class KeepShortShifts : public llvm::MachineFunctionPass {
+class KeepShortShifts : public MachinePass<KeepShortShifts> {
  public:
-  KeepShortShifts() : MachineFunctionPass(id) {}
-
-  llvm::StringRef getPassName() const override { return "Keep 16-bit arithmetic shifts"; }
-
-  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
-    usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(usage);
-  }
+  KeepShortShifts() : MachinePass("Keep 16-bit arithmetic shifts") {}
 
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     const llvm::TargetInstrInfo& instructions = *function.getSubtarget().getInstrInfo();
@@ -49,9 +42,6 @@ class KeepShortShifts : public llvm::MachineFunctionPass {
     }
     return changed;
   }
-
- private:
-  static inline char id = 0;
 };
 
 }  // namespace

@@ -12,10 +12,10 @@
 #include <llvm/CodeGen/LiveIntervals.h>
 #include <llvm/CodeGen/MachineCycleAnalysis.h>
 #include <llvm/CodeGen/MachineDominators.h>
-#include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineRegisterInfo.h>
 
 #include "amdgpu-codegen/back_end.h"
+#include "amdgpu-codegen/machine_pass.h"
 
 namespace cuvee::codegen {
 namespace {
@@ -25,16 +25,9 @@ bool starts_spill_lanes(const llvm::MachineInstr& instruction) {
   return instruction.isImplicitDef() && (instruction.getAsmPrinterFlags() & llvm::MachineInstr::TAsmComments) != 0;
 }
 
-class KeepSpillLanes : public llvm::MachineFunctionPass {
+class KeepSpillLanes : public MachinePass<KeepSpillLanes> {
  public:
-  KeepSpillLanes() : MachineFunctionPass(id) {}
-
-  llvm::StringRef getPassName() const override { return "Keep spill lanes alive round loops"; }
-
-  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
-    usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(usage);
-  }
+  KeepSpillLanes() : MachinePass("Keep spill lanes alive round loops") {}
 
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     std::vector<llvm::MachineInstr*> starts;
@@ -74,8 +67,6 @@ class KeepSpillLanes : public llvm::MachineFunctionPass {
     intervals.InsertMachineInstrInMaps(start);
     intervals.createAndComputeVirtRegInterval(lanes);
   }
-
-  static inline char id = 0;
 };
 
 }  // namespace

@@ -3,26 +3,19 @@
 //
 // Assumes that frame indices have just been resolved. Guarantees that no COPY to a scalar register has a constant.
 
-#include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 
 #include "amdgpu-codegen/back_end.h"
 #include "amdgpu-codegen/find_instruction.h"
+#include "amdgpu-codegen/machine_pass.h"
 
 namespace cuvee::codegen {
 namespace {
 
-class RepairCopies : public llvm::MachineFunctionPass {
+class RepairCopies : public MachinePass<RepairCopies> {
  public:
-  RepairCopies() : MachineFunctionPass(id) {}
-
-  llvm::StringRef getPassName() const override { return "Repair copies of constants"; }
-
-  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
-    usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(usage);
-  }
+  RepairCopies() : MachinePass("Repair copies of constants") {}
 
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     const llvm::TargetSubtargetInfo& subtarget = function.getSubtarget();
@@ -39,9 +32,6 @@ class RepairCopies : public llvm::MachineFunctionPass {
     }
     return changed;
   }
-
- private:
-  static inline char id = 0;
 };
 
 }  // namespace

@@ -3,12 +3,12 @@
 //
 // Assumes that fences have just become instructions. Guarantees that each write-back is followed by a wait that stays.
 
-#include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineInstrBuilder.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 
 #include "amdgpu-codegen/back_end.h"
 #include "amdgpu-codegen/find_instruction.h"
+#include "amdgpu-codegen/machine_pass.h"
 
 namespace cuvee::codegen {
 namespace {
@@ -16,16 +16,9 @@ namespace {
 // GFX9's encoding of vmcnt(0), with the other counters at their highest.
 constexpr int kNoVectorAccesses = 0x0f70;
 
-class WaitForWriteBacks : public llvm::MachineFunctionPass {
+class WaitForWriteBacks : public MachinePass<WaitForWriteBacks> {
  public:
-  WaitForWriteBacks() : MachineFunctionPass(id) {}
-
-  llvm::StringRef getPassName() const override { return "Wait for write-backs"; }
-
-  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
-    usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(usage);
-  }
+  WaitForWriteBacks() : MachinePass("Wait for write-backs") {}
 
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     const llvm::TargetInstrInfo& instructions = *function.getSubtarget().getInstrInfo();
@@ -40,9 +33,6 @@ class WaitForWriteBacks : public llvm::MachineFunctionPass {
     }
     return wait != nullptr;
   }
-
- private:
-  static inline char id = 0;
 };
 
 }  // namespace
