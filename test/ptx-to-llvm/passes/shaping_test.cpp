@@ -72,6 +72,25 @@ TEST_CASE("a look-up by a byte and the thread's number in dynamic shared memory 
              ContainsSubstring("v_and_or_b32") && !ContainsSubstring("v_lshl_add") && !ContainsSubstring("v_add_nc"));
 }
 
+TEST_CASE("the signs of bytes that were masked need no permutation") {
+  const auto code_with = [](const std::string& mask) {
+    return code_of(kOwnAddress + "ld.global.u32 %r0, [%d0]; and.b32 %r0, %r0, " + mask +
+                   "; prmt.b32 %r0, %r0, 0, 0xba98; st.global.u32 [%d0], %r0;");
+  };
+  CHECK_THAT(code_with("0x7f7f7f7f"), !ContainsSubstring("v_perm_b32"));
+  CHECK_THAT(code_with("0xffffffff"), ContainsSubstring("v_perm_b32"));
+}
+
+TEST_CASE("a very long block is scheduled in pieces") {
+  const auto code_with = [](int steps) {
+    std::string body = kOwnAddress + "ld.global.u32 %r0, [%d0];";
+    for (int step = 0; step < steps; ++step) body += "fma.rn.f32 %r0, %r0, %r0, %n;";
+    return code_of(body + "st.global.u32 [%d0], %r0;");
+  };
+  CHECK_THAT(code_with(100), !ContainsSubstring("sched_barrier"));
+  CHECK_THAT(code_with(700), ContainsSubstring("sched_barrier"));
+}
+
 TEST_CASE("a 64-bit rotation is two v_alignbit_b32") {
   CHECK_THAT(code_of(kOwnAddress + R"(ld.global.u64 %d1, [%d0]; shl.b64 %d2, %d1, 14; shr.u64 %d3, %d1, 50;
                                       add.u64 %d1, %d2, %d3; st.global.u64 [%d0], %d1;)"),
