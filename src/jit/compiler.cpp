@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 
 #include "jit/answer_cache.h"
 #include "jit/compile_ahead.h"
@@ -18,6 +19,7 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "support/installation.h"
+#include "support/launch_log.h"
 #include "support/log.h"
 #include "support/settings.h"
 #include "support/variant_name.h"
@@ -50,7 +52,9 @@ class Compiler::Implementation {
     if (!options_.cache_dir.empty() && request.dump_stem.empty() && request.replacement.empty()) {
       key = cache_.key(request, image);
       if (std::optional<std::string> found = cache_.get(*key)) return std::move(*found);
-      if (std::optional<std::string> found = stand_ins_.take(request, image)) return std::move(*found);
+      if (!options_.is_measured) {
+        if (std::optional<std::string> found = stand_ins_.take(request, image)) return std::move(*found);
+      }
     }
     std::optional<Progress::Wait> wait;
     if (request.task == Task::compile) wait.emplace(progress_);
@@ -65,6 +69,16 @@ class Compiler::Implementation {
     Reply reply = run(request, image);
     cache_.put(*key, reply);
     return std::move(reply.body);
+  }
+
+  // What it throws names no kernel, so that the user is told once. It is thrown for each, and none runs unedited.
+  void check_folders() {
+    if (options_.dump_dir.empty() && options_.replace_dir.empty()) return;
+    const std::lock_guard lock(folders_mutex_);
+    if (folders_are_checked_) return;
+    if (!options_.dump_dir.empty()) make_dump_folder(options_.dump_dir);
+    if (!options_.replace_dir.empty()) review_replacements(options_.replace_dir, options_.dump_dir);
+    folders_are_checked_ = true;
   }
 
   // A sentence on how to make a request that failed fail again, or nothing if even that cannot be done.
@@ -106,6 +120,8 @@ class Compiler::Implementation {
   StandIns stand_ins_{cache_};
   CompileAhead ahead_;
   Progress progress_{STDERR_FILENO};
+  std::mutex folders_mutex_;
+  bool folders_are_checked_ = false;
 };
 
 Compiler::Options Compiler::Options::from_settings() {
@@ -120,6 +136,7 @@ Compiler::Options Compiler::Options::from_settings() {
       .max_ahead = settings().compile_ahead.value_or(std::min(cores - 1, kUsualMaxAhead)),
       .ahead_waits_for_idle_core = !settings().compile_ahead,
       .replace_dir = settings().replace_dir,
+      .is_measured = std::getenv(launch_log::kFolderVariable) != nullptr,
   };
 }
 
@@ -150,11 +167,15 @@ CompiledKernel Compiler::compile(const Image& image, std::string_view kernel, co
   request.lanes = implementation_->options().lanes;
   request.facts = facts;
   const Options& options = implementation_->options();
+  implementation_->check_folders();
   if (!options.dump_dir.empty()) request.dump_stem = options.dump_dir / dump_name(image, kernel, target, facts);
   try {
     if (!options.replace_dir.empty() && image.kind() == ImageKind::ptx) {
       request.replacement = find_replacement(options.replace_dir, dump_name(image, kernel, target, facts));
-      if (!request.replacement.empty()) log::info("replacing {} with {}", kernel, request.replacement);
+      const log::Level level = options.is_measured ? log::Level::warn : log::Level::info;
+      if (!request.replacement.empty() && log::enabled(level)) {
+        log::write(level, cuvee::format("replacing {} with {}", kernel, request.replacement));
+      }
     }
     return decode<CompiledKernel>(implementation_->answer(request, image, likely));
   } catch (const Error& error) {

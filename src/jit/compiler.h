@@ -27,6 +27,7 @@ class Compiler {
     unsigned max_ahead = 0;  // more workers, for kernels that nobody waits for yet
     bool ahead_waits_for_idle_core = true;
     std::filesystem::path replace_dir;  // empty for no replacements
+    bool is_measured = false;           // by `cuvee bench`, whose figures must be of the code that the user has in mind
 
     // From the environment variables, with the worker that belongs to this program or library.
     static Options from_settings();

@@ -1,7 +1,12 @@
 #include "jit/dump_file.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
+#include <fstream>
+#include <map>
 #include <ranges>
 
 #include "support/error.h"
@@ -48,6 +53,27 @@ bool is_edited(const fs::path& path) {
   } catch (const Error&) {
     return true;
   }
+}
+
+// The folder may hold anything, so this reads little.
+bool starts_as_dump(const fs::path& path) {
+  std::string start(32, '\0');
+  std::error_code unknown;
+  if (is_regular_file(path, unknown)) std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start.find(kMark) != std::string::npos;
+}
+
+bool has_name_of_dump(const fs::path& path) {
+  const std::string stem = path.stem();
+  const auto is_foreign = [](char c) { return c == ' ' || c == '.'; };
+  return is_dump(path) && stem.find("-gfx") != std::string::npos && std::ranges::none_of(stem, is_foreign);
+}
+
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::error_code error;
+  std::vector<fs::path> files(fs::directory_iterator(folder, error), fs::directory_iterator{});
+  if (error) fail(ErrorKind::system, "cannot read CUVEE_REPLACE_DIR, {}: {}", folder.string(), error.message());
+  return files;
 }
 
 }  // namespace
@@ -99,15 +125,46 @@ void write_dump_file(const fs::path& path, std::string_view text, const std::vec
                              kMark, kFormat, offsets, checksum(rest), rest));
 }
 
+void make_dump_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error && access(folder.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
+  if (error) fail(ErrorKind::system, "cannot write to CUVEE_DUMP_DIR, {}: {}", folder.string(), error.message());
+}
+
+void review_replacements(const fs::path& folder, const fs::path& dump_folder) {
+  std::map<std::string, std::vector<fs::path>> named;
+  std::vector<fs::path> misnamed;
+  for (const fs::path& path : files_in(folder)) {
+    if (has_name_of_dump(path)) {
+      named[path.stem()].push_back(path);
+    } else if (starts_as_dump(path) && is_edited(path)) {
+      misnamed.push_back(path);
+    }
+  }
+  const auto replaces = [](const auto& entry) {
+    return entry.second.size() == 1 || std::ranges::any_of(entry.second, is_edited);
+  };
+  for (const fs::path& path : misnamed) {
+    // Such as an editor's backup of the file that is used.
+    const std::string name = path.filename();
+    const auto original = named.find(name.substr(0, name.find('.')));
+    if (original != named.end() && replaces(*original)) continue;
+    log::warn("not using {}. Give it the name that it was dumped with, which ends in .ptx, .ll or .s.", path.string());
+  }
+  std::error_code no_dumps;
+  if (misnamed.empty() && !equivalent(folder, dump_folder, no_dumps) && std::ranges::none_of(named, replaces)) {
+    log::warn("nothing is replaced: CUVEE_REPLACE_DIR, {}, holds no edited dump.", folder.string());
+  }
+}
+
 fs::path find_replacement(const fs::path& folder, const std::string& name) {
   const std::string kernel = name.substr(0, name.find('-') + 1);
   std::vector<fs::path> own, others;
-  std::error_code error;
-  for (const fs::path& path : fs::directory_iterator(folder, error)) {
-    if (!is_dump(path) || !path.filename().native().starts_with(kernel)) continue;
+  for (const fs::path& path : files_in(folder)) {
+    if (!has_name_of_dump(path) || !path.filename().native().starts_with(kernel)) continue;
     (path.stem() == name ? own : others).push_back(path);
   }
-  if (error) fail(ErrorKind::system, "cannot read CUVEE_REPLACE_DIR, {}: {}", folder.string(), error.message());
 
   if (own.size() > 1) std::erase_if(own, std::not_fn(is_edited));
   if (own.size() > 1) {

@@ -34,6 +34,13 @@ DumpFile read_dump_file(const std::filesystem::path& path);
 void write_dump_file(const std::filesystem::path& path, std::string_view text,
                      const std::vector<std::uint32_t>& atomic_pointers);
 
+// Throws if files cannot be written there.
+void make_dump_folder(const std::filesystem::path& folder);
+
+// Warns of an edited dump whose name no launch can ask for, and of a folder that would replace nothing, unless it is
+// about to get the dumps. Throws if it cannot be read.
+void review_replacements(const std::filesystem::path& folder, const std::filesystem::path& dump_folder);
+
 // The file in `folder` that stands for the kernel with this dump name, or an empty path. It warns of one that was meant
 // for the kernel and has another name, and throws if there are several to choose from.
 std::filesystem::path find_replacement(const std::filesystem::path& folder, const std::string& name);

@@ -2,12 +2,10 @@
 
 #include "jit/stand_ins.h"
 
-#include <cstdlib>
 #include <sstream>
 #include <utility>
 
 #include "support/gpu_target.h"
-#include "support/launch_log.h"
 #include "support/log.h"
 #include "support/variant_name.h"
 
@@ -40,8 +38,7 @@ std::optional<std::string> StandIns::take(const Request& request, const Image& i
   return code;
 }
 
-// The run that finds the note of an earlier one is the first to lose speed that the user could have had. One
-// that `cuvee bench` measures is told at once, or its figures would pass for those of the launch's own code.
+// The run that finds the note of an earlier one is the first to lose speed that the user could have had.
 void StandIns::note(const Request& request, const Hash& stand_in) {
   const std::string variant = variant_name(request.facts);
   const std::string line = cuvee::format("{} {}\n", request.target, variant);
@@ -51,10 +48,9 @@ void StandIns::note(const Request& request, const Hash& stand_in) {
   const Hash key = notes_key(stand_in);
   const cache::FileLock claim = cache_.claim(key);
   const std::string notes = cache_.get(key).value_or("");
-  const bool is_noted = notes.find(line) != std::string::npos;
-  if (!is_noted && notes.size() < kMaxNotesSize) cache_.put_note(key, notes + line);
-  const bool is_measured = std::getenv(launch_log::kFolderVariable) != nullptr;
-  if ((is_noted || is_measured) && !std::exchange(has_warned_, true)) {
+  if (notes.find(line) == std::string::npos) {
+    if (notes.size() < kMaxNotesSize) cache_.put_note(key, notes + line);
+  } else if (!std::exchange(has_warned_, true)) {
     log::warn(
         "this program runs kernels that were precompiled for any launch, which can be slower. "
         "Run `cuvee precompile` on it again to fit them to its launches.");

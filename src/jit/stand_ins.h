@@ -12,7 +12,7 @@ namespace cuvee::jit {
 
 // `cuvee precompile` cannot know how a kernel will be launched. So it compiles a stand-in, which suits every launch and
 // every mode of the GPU. A launch that finds no variant of its own takes that, and notes in the cache which variant it
-// wanted. The next `cuvee precompile` compiles those. Thread-safe.
+// wanted. The next `cuvee precompile` compiles those. `cuvee bench` takes no stand-in. Thread-safe.
 //
 // Stand-ins have keys of their own, so without that command nothing depends on what the cache holds.
 class StandIns {

@@ -189,10 +189,27 @@ class Replacing(Scenario):
         self.assertNotEqual(numbers[0], 0)
         self.assertIn("has format 2, and this cuvee reads format 1", errors)
 
-    def test_a_missing_folder_fails_the_launch(self):
-        result = run_built("calls", CUVEE_SIM="gfx1100", CUVEE_REPLACE_DIR=self.folder() / "typo")
-        self.assertRegex(result.stderr, "cannot read CUVEE_REPLACE_DIR, .*typo: No such file")
-        self.assertEqual(result.kernels, [])
+    def test_a_wrong_folder_fails_every_launch_with_one_line(self):
+        for name, folder, cause in (
+            ("CUVEE_REPLACE_DIR", self.folder() / "typo", "No such file"),
+            ("CUVEE_DUMP_DIR", __file__, "Not a directory"),
+        ):
+            result = run_built("calls", CUVEE_SIM="gfx1100", **{name: folder})
+            self.assertRegex(result.stderr, f"cuvee: cannot [a-z ]+ {name}, .*: {cause}")
+            self.assertEqual((result.kernels, result.stderr.count("cuvee: ")), ([], 1))
+
+    def test_an_edit_that_has_no_effect_gets_one_line_and_a_backup_gets_none(self):
+        path = self.copy(".s")
+        self.assertRegex(launch(CUVEE_REPLACE_DIR=path.parent)[1], r"\Acuvee: nothing is replaced.*\n\Z")
+        edit(path, *EDITS[".s"])
+        shutil.copy(path, f"{path}~")
+        self.assertEqual(launch(CUVEE_REPLACE_DIR=path.parent), (EDITED, ""))
+        Path(f"{path}~").unlink()
+        for name in ("add.s", f"{path.stem}.S", f"{path.name}.txt", f"{path.stem} (1).s"):
+            path = path.rename(path.with_name(name))
+            numbers, errors = launch(CUVEE_REPLACE_DIR=path.parent)
+            self.assertEqual((numbers, errors.count("\n")), (ORIGINAL, 1))
+            self.assertIn(f"not using {path}. Give it the name", errors)
 
 
 class Reassembling(Scenario):

@@ -1,6 +1,7 @@
 """cuvee precompile. A program's own check judges the code, and the debug log shows whether a worker was started."""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -40,10 +41,15 @@ class LaterRuns(PrecompileTest):
         self.assertNotRegex(self.log_of_run("subject", 96), f"{WORKER}|{STAND_IN}|{ADVICE}")
         self.assertEqual(self.precompile(HERE / "subject", "--arch", "gfx1100"), (0, 0, total, 0))
 
-    def test_a_measured_run_is_told_at_once_that_its_code_is_not_fitted(self):
-        self.precompile(HERE / "subject", "--arch=gfx1100")
-        measured = self.cuvee("bench", "--sim", "gfx1100", "--no-timeline", "--", HERE / "subject", "96")
-        self.assertEqual(measured.stderr.count(ADVICE), 1)
+    def test_bench_measures_the_same_code_with_and_without_it(self):
+        def measured(**variables):
+            arguments = ["bench", "--sim", "gfx1100", "-o", "result.json", "--", HERE / "subject", "96"]
+            self.assertNotIn(STAND_IN, self.cuvee(*arguments, CUVEE_LOG="debug", **variables).stderr)
+            kernels = json.loads((self.folder / "result.json").read_text())["kernels"]
+            return sorted((kernel["name"], kernel["total"], kernel["vgprs"]) for kernel in kernels)
+
+        self.precompile(HERE / "subject", "--arch", "gfx1100")
+        self.assertEqual(measured(), measured(CUDA_CACHE_DISABLE="1"))
 
     def test_separate_compilation_and_a_gpu_with_modes_compile_nothing_either(self):
         self.precompile("--arch", "gfx90a", HERE / "subject_linked")

@@ -37,7 +37,9 @@ class Replacement {
                                                          : from_assembly();
     const codegen::CodeObjectInfo info = codegen::read_code_object(kernel.code_object);
     const auto layout = std::ranges::find(info.kernels, request_.kernel, &KernelLayout::name);
-    if (layout == info.kernels.end()) refuse("it has no kernel of that name");
+    if (layout == info.kernels.end()) {
+      refuse("it has no kernel of that name{}", name.ends_with(".s") ? " in its .amdgpu_metadata" : "");
+    }
     check_parameters(*layout);
     check_atomic_pointers(*layout, kernel.atomic_pointers);
     check_shape(*layout);
