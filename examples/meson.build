@@ -9,7 +9,7 @@ primes = executable(
   install_dir: examples_dir,
 )
 primes_ptx = fs.copyfile('primes.ptx', install: true, install_dir: examples_dir)
-install_data('primes.cpp', install_dir: examples_dir)
+install_data('primes.cpp', 'saxpy.cu', install_dir: examples_dir)
 products += [primes, primes_ptx]
 
 # Only the demo and the tests need NVIDIA's compiler.

@@ -50,6 +50,12 @@ class Archive(unittest.TestCase):
         output = self.output_of(self.root / "bin/cuvee", "run", self.private / "examples/primes")
         self.assertIn("counts 1229 primes below 10000.", output)
 
+    def test_the_readme_and_the_examples_that_the_manual_names_are_at_the_top(self):
+        pages = [self.root / "README.md", *(self.root / "docs").iterdir()]
+        examples = {name for page in pages for name in re.findall(r" (examples/[\w.]+)", page.read_text())}
+        self.assertIn("examples/saxpy.cu", examples)
+        self.assertEqual([name for name in examples if not (self.root / name).exists()], [])
+
     def test_each_file_needs_only_the_archive_and_the_c_library(self):
         self.assertIn(self.private / "cuvee-worker", self.binaries)
         for file in self.binaries:

@@ -36,6 +36,13 @@ def copy_tree(root: Path, prefix: Path) -> None:
             shutil.copy2(path, target, follow_symlinks=False)
 
 
+def add_signposts(root: Path) -> None:
+    """Lets an unpacked archive be read as a checkout is, so that the manual's links and commands work in it."""
+    for name in ("README.md", "LICENSE", "docs"):
+        (root / name).symlink_to(Path("share/doc/cuvee", name))
+    (root / "examples").symlink_to("lib/cuvee/examples")
+
+
 def write_archive(root: Path, archive: Path, name: str, level: int) -> None:
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
         mode = 0o755 if member.mode & 0o100 else 0o644
@@ -66,6 +73,7 @@ def main() -> int:
                 copy_tree(root, args.folder)
                 return 0
             licences.collect(root / "share/doc/cuvee/licences", args.environment.resolve(), copied)
+            add_signposts(root)
             name = f"cuvee-{introspect(args.build, 'projectinfo')['version']}"
             archive = args.folder / f"{name}-linux-x86_64.tar.gz"
             write_archive(root, archive, name, args.compression)
