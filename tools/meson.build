@@ -92,6 +92,7 @@ command_files_lib = static_library(
   'cuvee/inspect/read_kernels.cpp',
   'cuvee/inspect/skim_forms.cpp',
   'cuvee/inspect/verdict.cpp',
+  'cuvee/kernel_names.cpp',
   'cuvee/libraries.cpp',
   'cuvee/machine_gpus.cpp',
   'cuvee/nvidia_libraries.cpp',

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <string_view>
 
 namespace cuvee {
 
@@ -17,6 +18,18 @@ std::string demangle(const std::string& name) {
   const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
                                                     std::free);
   return text ? text.get() : name;
+}
+
+std::string short_name(const std::string& name) {
+  std::string text = demangle(name);
+  if (!text.ends_with(')')) return text;
+  std::size_t end = text.size();
+  for (int depth = 0; end > 0 && (depth > 0 || end == text.size());) {
+    --end;
+    depth += (text[end] == ')') - (text[end] == '(');
+  }
+  text.resize(end);
+  return text.starts_with("void ") ? text.substr(std::string_view("void ").size()) : text;
 }
 
 }  // namespace cuvee

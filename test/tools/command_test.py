@@ -49,6 +49,9 @@ class Usage(CommandTest):
         self.assert_refused([], "run, .*compile", 2)
         self.assert_refused(["complie"], "'complie'.*compile", 2)
         self.assert_refused(["cache", "purge"], "'purge'.*clear", 2)
+        self.assert_refused(["./program"], "`run` before a program", 2)
+        self.assert_refused(["inspect", "one", "two"], "'two' is one word too many", 2)
+        self.assert_refused(["run", "--sim", "./program"], "--sim gfx1100", 2)
         self.assert_refused(["run"], "PROGRAM", 2)
         self.assert_refused(["run", "--simulate", "true"], "--simulate", 2)
         self.assert_refused(["run", "--sim", "gfx42", "true"], "gfx42.*gfx1100", 2)
@@ -65,6 +68,8 @@ class Usage(CommandTest):
             ("clear", ["cache", "claer"]),
             ("--version", ["--verison"]),
             ("--sim", ["run", "--simulate", "true"]),
+            ("--sim", ["run", "--arch", "gfx1100", "true"]),
+            ("--arch", ["precompile", "program", "--sim", "gfx1100"]),
             ("--arch", [*compile_, "--ach", "gfx1100"]),
             ("--arch", [*compile_, "-arch=gfx1100"]),
             ("gfx1100", [*compile_, "--arch", "gfx1l00"]),
@@ -199,7 +204,7 @@ class Compile(CommandTest):
             "missing.ptx": "missing.ptx: No such file",
             ".": "Is a directory",
             "empty": "empty is not PTX",
-            "k.cu": "k.cu is not PTX",
+            "k.cu": "k.cu is CUDA source",
             "half.fatbin": "damaged",
             sys.executable: "no CUDA code",
             BUILD / "test/amdgpu-codegen/native.co": "code object already",
@@ -217,7 +222,17 @@ class Compile(CommandTest):
     def test_an_unknown_kernel_gets_the_nearest_names(self):
         self.assertRegex(self.compile(SAMPLES / "sample.ptx", "--kernel", "pad", status=1).stderr, r"It has padded\.")
         (self.folder / "k.ptx").write_text(HEADER + ".entry _ZN5maths6tripleILi3EEEvPi() { ret; } .entry k() { ret; }")
-        self.assertRegex(self.compile("k.ptx", "--kernel", "tirple", status=1).stderr, r"Did you mean _ZN5maths\w+\?")
+        self.assertRegex(self.compile("k.ptx", "--kernel", "tirple", status=1).stderr, r"mean maths::triple<3>\?")
+
+    def test_a_kernel_is_chosen_by_as_much_of_its_name_as_is_unique(self):
+        own, three, pair, ints, reals = "_Z1fv", "_ZN1a1fILi3EEEvv", "_ZN1a1fILi4ELi5EEEvv", "_Z1gPi", "_Z1gPf"
+        text = "".join(f".entry {name}() {{ ret; }}" for name in (own, three, pair, ints, reals))
+        (self.folder / "k.ptx").write_text(HEADER + text)
+        for name, kernel in {"f": own, "f<3>": three, "a::f<4,5>": pair, "g(float*)": reals, ints: ints}.items():
+            self.compile("k.ptx", "--kernel", name)
+            self.assertEqual(self.kernels(), {kernel})
+        for name, choices in {"a::f": "a::f<3>, a::f<4, 5>", "g": f"{reals}, {ints}"}.items():
+            self.assertIn(f"Give one of {choices}.", self.compile("k.ptx", "--kernel", name, status=2).stderr)
 
     def test_the_debug_log_shows_a_worker_starting(self):
         arguments = ["compile", SAMPLES / "sample.ptx", "--arch", "gfx1100", "--kernel", "scale", "-o", "out"]

@@ -65,10 +65,13 @@ class Contents(InspectTest):
         self.assertEqual([len(module["kernels"]) for module in modules], [2])
 
     def test_machine_code_alone_will_not_run_and_gets_advice(self):
-        for name in ("no-ptx.fatbin", "sample.cubin"):
+        for name, advice in {
+            "no-ptx.fatbin": "-gencode arch=compute_86,code=compute_86",
+            "sample.cubin": "-ptx",
+        }.items():
             report = self.inspect(SAMPLES / name, status=DOES_NOT_RUN)
             self.assertEqual(states_in(report), dict.fromkeys(KERNELS, "no_ptx"))
-            self.assertIn("-gencode arch=compute_86,code=compute_86", report["verdict"]["next_steps"][0])
+            self.assertIn(advice, report["verdict"]["next_steps"][0])
 
     def test_a_code_object_runs_only_on_its_own_gpu(self):
         self.cuvee("compile", SAMPLES / "sample.ptx", "--kernel", "scale", "--arch", "gfx1030", "-o", "k.hsaco")
@@ -137,6 +140,8 @@ class Mistakes(InspectTest):
             "k.cu": "__global__ void k() {}",
             "start": "#!/bin/sh\n",
             "a.exe": "MZ",
+            "k.s": "s_endpgm\namdhsa.target: gfx1100",
+            "k.ll": "ret void",
         }.items():
             (self.folder / name).write_text(text)
         (self.folder / "half.fatbin").write_bytes((SAMPLES / "zstd.fatbin").read_bytes()[:200])
@@ -151,6 +156,8 @@ class Mistakes(InspectTest):
             "k.cu": "nvcc",
             "start": "is a script",
             "a.exe": "Linux",
+            "k.s": "assembly.*cuvee compile",
+            "k.ll": "LLVM IR.*CUVEE_REPLACE_DIR",
             "half.fatbin": "half.fatbin: .*damaged",
             "half.so": "half.so is a damaged",
             sys.executable: "no CUDA code",

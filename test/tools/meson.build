@@ -11,8 +11,6 @@ test(
   timeout: 300,
 )
 
-subdir('bench')
-
 subject_nvcc = [nvcc, '-gencode=arch=compute_75,code=compute_75', '-cudart=shared', '-o', '@OUTPUT@']
 subject_part = custom_target(
   input: 'subject.cu',
@@ -51,5 +49,7 @@ foreach name : ['inspect', 'precompile', 'reference']
     timeout: 300,
   )
 endforeach
+
+subdir('bench')
 
 test('layout', python, args: ['-B', files('layout_test.py')])

@@ -12,6 +12,23 @@ std::string refuse(const std::string& mistake, std::string_view word, const std:
   return mistake + "." + did_you_mean(word, choices);
 }
 
+// CLI11's own words for these are hard to follow.
+std::string reword(const CLI::App& command, const CLI::ParseError& error) {
+  const std::string text = error.what();
+  if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && !command.remaining().empty()) {
+    const std::vector<std::string> extra = command.remaining();
+    return cuvee::format("'{}' is one word too many.", extra.front() == "--" ? extra.back() : extra.front());
+  }
+  for (const CLI::Option* option : options_of(command)) {
+    if (dynamic_cast<const CLI::ArgumentMismatch*>(&error) != nullptr && text.starts_with(option->get_name() + ":") &&
+        text.ends_with(" missing")) {
+      const std::string type = option->get_type_name();
+      return cuvee::format("{} needs {} after it.", option->get_name(), type.substr(type.find(':') + 1));
+    }
+  }
+  return text + ".";
+}
+
 // CLI11 reports what is missing before what it does not know, though the one is mostly the cause of the other.
 std::string explain(const CLI::App& command, const CLI::ParseError& error) {
   const std::vector<std::string> unknown = command.remaining();
@@ -21,7 +38,9 @@ std::string explain(const CLI::App& command, const CLI::ParseError& error) {
     for (const CLI::Option* option : options_of(command)) {
       for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
     }
-    return refuse(flag + " is not an option here", flag, flags);
+    // Each names a GPU: the one to simulate, or the one to compile for.
+    const std::string twin = flag == "--sim" ? "--arch" : flag == "--arch" ? "--sim" : "";
+    return refuse(flag + " is not an option here", std::ranges::count(flags, twin) != 0 ? twin : flag, flags);
   }
   for (const CLI::Option* option : options_of(command)) {
     const std::vector<std::string> choices = choices_of(*option);
@@ -34,9 +53,12 @@ std::string explain(const CLI::App& command, const CLI::ParseError& error) {
   }
   std::vector<std::string> names;
   for (const CLI::App* choice : commands_of(command)) names.push_back(choice->get_name());
-  if (names.empty() || command.get_require_subcommand_min() == 0) return std::string(error.what()) + ".";
+  if (names.empty() || command.get_require_subcommand_min() == 0) return reword(command, error);
   const std::string list = CLI::detail::join(names, ", ");
   if (unknown.empty()) return cuvee::format("give one of the commands {}.", list);
+  if (command.get_parent() == nullptr && unknown.front().find('/') != std::string::npos) {
+    return cuvee::format("'{}' is not a command. Put `run` before a program.", unknown.front());
+  }
   return refuse(cuvee::format("'{}' is not one of the commands {}", unknown.front(), list), unknown.front(), names);
 }
 

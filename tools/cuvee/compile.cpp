@@ -6,6 +6,7 @@
 
 #include "cuvee/commands.h"
 #include "cuvee/cuda_file.h"
+#include "cuvee/kernel_names.h"
 #include "cuvee/words.h"
 #include "cuvee/workers.h"
 #include "fatbin/elf_file.h"
@@ -30,12 +31,6 @@ bool is_host_elf(std::string_view bytes) {
   if (!bytes.starts_with(ELFMAG) || bytes.size() < sizeof header) return false;
   std::memcpy(&header, bytes.data(), sizeof header);
   return header.e_machine != EM_CUDA && header.e_machine != EM_AMDGPU;
-}
-
-bool is_assembly(const std::filesystem::path& path, std::string_view bytes) {
-  if (bytes.starts_with(ELFMAG) || fatbin::is_fatbinary(bytes) || path.extension() == ".ptx") return false;
-  const auto mentions = [&](std::string_view word) { return bytes.find(word) != std::string_view::npos; };
-  return mentions(".amdgcn_target") || mentions(".amdhsa_kernel") || mentions("s_endpgm");
 }
 
 // The modules of the file that have PTX. There is at least one.
@@ -83,7 +78,7 @@ class Compilation {
   }
 
   int translate(const std::vector<Image>& modules) {
-    if (!options_.kernel.empty()) return translate(module_with_kernel(modules), {options_.kernel});
+    if (!options_.kernel.empty()) return translate_one(modules);
     const Image* chosen = &modules.front();
     std::vector<std::string> kernels;
     for (const Image& module : modules) {
@@ -117,16 +112,15 @@ class Compilation {
     return names;
   }
 
-  const Image& module_with_kernel(const std::vector<Image>& modules) {
-    std::vector<std::string> all;
+  int translate_one(const std::vector<Image>& modules) {
+    std::vector<std::string> names;
+    std::vector<const Image*> homes;
     for (const Image& module : modules) {
-      for (const std::string& name : kernels_of(module)) {
-        if (name == options_.kernel) return module;
-        all.push_back(name);
-      }
+      std::ranges::move(kernels_of(module), std::back_inserter(names));
+      homes.resize(names.size(), &module);
     }
-    fail(ErrorKind::not_found, "{} has no kernel {}. {}", options_.input.string(), options_.kernel,
-         advice_on_kernel(options_.kernel, all));
+    const std::size_t chosen = choose_kernel(options_.kernel, names, options_.input);
+    return translate(*homes[chosen], {names[chosen]});
   }
 
   // A kernel that fails is reported and left out, and the others are still written.
@@ -180,6 +174,7 @@ int compile(const CompileOptions& options) {
   require_existing(options.input);
   std::string bytes = jit::read_module_file(options.input);
   if (is_assembly(options.input, bytes)) return Compilation(options).assemble(std::move(bytes));
+  refuse_other_text(options.input, bytes);
   return Compilation(options).translate(read_modules(options, std::move(bytes)));
 }
 

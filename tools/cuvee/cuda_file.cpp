@@ -35,7 +35,6 @@ void refuse_other_kinds(const fs::path& path) {
   if (start.starts_with("#!") || path.extension() == ".py") {
     refuse("a script. Give the program that it starts, or the library that has its kernels");
   }
-  if (path.extension() == ".cu") refuse("CUDA source. Build it with nvcc first");
   if (start.starts_with(ARMAG)) refuse("an archive. Give a program that is linked with it");
   if (start.starts_with("MZ") || start.starts_with(ELFMAG))
     refuse("not for 64-bit x86 Linux, the only system that cuvee runs on");
@@ -67,6 +66,19 @@ std::string_view name_of(FileKind kind) {
   constexpr std::string_view kNames[] = {"program", "library",     "object file", "fatbinary",
                                          "cubin",   "code object", "PTX"};
   return kNames[static_cast<int>(kind)];
+}
+
+bool is_assembly(const fs::path& path, std::string_view bytes) {
+  if (bytes.starts_with(ELFMAG) || fatbin::is_fatbinary(bytes) || path.extension() == ".ptx") return false;
+  const auto mentions = [&](std::string_view word) { return bytes.find(word) != std::string_view::npos; };
+  return mentions(".amdgcn_target") || mentions(".amdhsa_kernel") || mentions("s_endpgm");
+}
+
+void refuse_other_text(const fs::path& path, std::string_view bytes) {
+  const auto refuse = [&](std::string_view what) { fail(ErrorKind::invalid_image, "{} is {}.", path.string(), what); };
+  if (path.extension() == ".cu") refuse("CUDA source. Build it with nvcc first");
+  if (path.extension() == ".ll") refuse("LLVM IR. If it is a kernel's dump, run its program with CUVEE_REPLACE_DIR");
+  if (is_assembly(path, bytes)) refuse("AMDGPU assembly. Make a code object of it first, with `cuvee compile`");
 }
 
 void require_existing(const fs::path& path) {
@@ -111,6 +123,7 @@ CudaFile::CudaFile(fs::path path) : path_(std::move(path)) {
   kind_ = known.value_or(FileKind::ptx);
   if (kind_ > FileKind::object) {
     bytes_ = jit::read_module_file(path_);
+    if (!known) refuse_other_text(path_, bytes_);
     return;
   }
   linkage_ = elf_.emplace(path_).linkage();

@@ -49,6 +49,11 @@ class CudaFile {
   fatbin::Linkage linkage_;
 };
 
+bool is_assembly(const std::filesystem::path& path, std::string_view bytes);
+
+// Throws one line for CUDA source, AMDGPU assembly or LLVM IR, with what to do with it.
+void refuse_other_text(const std::filesystem::path& path, std::string_view bytes);
+
 // Throws one line if there is nothing at `path`, with what may have been meant.
 void require_existing(const std::filesystem::path& path);
 

@@ -45,6 +45,9 @@ void add_run(CLI::App& app, int& status) {
     } else if (!words.empty() && words.front().starts_with('-')) {
       throw CLI::ExtrasError({words.front()});
     }
+    if (options->simulated_gpus.find('/') != std::string::npos) {
+      throw CLI::ValidationError("--sim", "give a GPU before the program, as in --sim gfx1100");
+    }
     if (words.empty()) throw CLI::RequiredError("PROGRAM");
     status = run(*options);
   });
@@ -58,7 +61,8 @@ void add_compile(CLI::App& app, int& status) {
       ->type_name("")
       ->required();
   command->add_option("--arch", options->architecture, "The GPU, such as gfx1100")->type_name("ARCH")->required();
-  command->add_option("--kernel", options->kernel, "Only this kernel, by its name in the PTX")->type_name("NAME");
+  command->add_option("--kernel", options->kernel, "Only this kernel, by its name in the source or the PTX")
+      ->type_name("NAME");
   CLI::Option* block =
       command->add_option("--block", "Only for blocks of this size, as a launch compiles it")->type_name("X[,Y,Z]");
   const CLI::Option* variant =

@@ -13,9 +13,6 @@ std::string counted(std::size_t count, std::string_view noun);
 // "a, b and 3 more".
 std::string listed(std::span<const std::string> items, std::size_t most = 5);
 
-// A sentence for a user who asked for a kernel that is not among `kernels`: those that may have been meant.
-std::string advice_on_kernel(const std::string& name, std::span<const std::string> kernels);
-
 // In quotes if need be, for a command that the user is meant to copy.
 std::string shell_word(const std::string& word);
 

@@ -14,6 +14,7 @@
 #include "libcuda-impl/core/device.h"
 #include "libcuda-impl/core/error_log.h"
 #include "libcuda-impl/core/recorder.h"
+#include "support/demangle.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
@@ -64,7 +65,8 @@ void on_memory_fault(std::uint64_t address, bool read_only) {
   const std::vector<std::shared_ptr<Context>> contexts = live_contexts();
   std::string kernels;
   for (const auto& context : contexts) {
-    for (const std::string& name : context->abandon()) kernels.append(kernels.empty() ? "" : " or ").append(name);
+    for (const std::string& name : context->abandon())
+      kernels.append(kernels.empty() ? "" : " or ").append(short_name(name));
   }
   const std::string message = cuvee::format("{} {} address {:#x}. The GPU cannot be used again in this process.",
                                             kernels.empty() ? "the GPU" : "kernel " + kernels,
@@ -101,7 +103,12 @@ CUresult start() {
     std::vector<CUuuid> uuids;
     uuids.reserve(gpus.size());
     for (const hsa::Gpu* gpu : gpus) uuids.push_back(std::bit_cast<CUuuid>(gpu->uuid));
-    visible = select_visible(*settings().visible_devices, uuids);
+    const std::string& wanted = *settings().visible_devices;
+    visible = select_visible(wanted, uuids);
+    // An empty value, -1 and words such as "none" are how people hide the GPUs on purpose.
+    if (visible.empty() && (wanted.find_first_of("0123456789") == 0 || wanted.starts_with("GPU-"))) {
+      log::warn("CUDA_VISIBLE_DEVICES={} selects no GPU. The last one is number {}.", wanted, gpus.size() - 1);
+    }
   }
   if (visible.empty()) return CUDA_ERROR_NO_DEVICE;
 

@@ -196,6 +196,11 @@ os.rename(logs + ".away", logs)"""
         self.cuvee("bench", "--", "sh", "-c", "exit 42", status=42)
         self.assert_refused(["--", "./missing"], "No such file", 127)
 
+    def test_a_number_that_is_no_gpus_is_named_and_hiding_them_all_is_not(self):
+        for value, lines in (("1", 1), ("-1", 0), ("", 0)):
+            errors = self.cuvee("bench", *python("Gpu()"), status=1, CUDA_VISIBLE_DEVICES=value).stderr
+            self.assertEqual(errors.count("selects no GPU. The last one is number 0."), lines)
+
     def test_odd_names_break_neither_the_json_nor_the_terminal(self):
         self.measure(*python('gpu = Gpu(); gpu.launch("idle"); gpu.wait()'), b'"\x1b[2J\xff')
         self.assertEqual(self.saved()["command"][-1], '"\x1b[2J\ufffd')
@@ -204,9 +209,10 @@ os.rename(logs + ".away", logs)"""
     def test_a_mistake_is_found_before_the_program_runs(self):
         touch = ["--", "touch", "ran"]
         self.assert_refused([], "-- PROGRAM", 2)
-        self.assert_refused(["./program"], "-- PROGRAM", 2)
+        self.assert_refused(["./program"], "-- before a program", 2)
         self.assert_refused(["--timelin", "x", *touch], "Did you mean --timeline", 2)
         self.assert_refused(["--sim", "gfx110", *touch], "gfx1100", 2)
+        self.assert_refused(["--compare", "old.json"], "--compare needs FILE FILE after", 2)
         self.assert_refused(["--grid", "1", *touch], "--kernel", 2)
         self.assert_refused(["-o", "nowhere/result.json", *touch], "nowhere/result.json: No such", 1)
         self.assert_refused(["-o", "same", "--timeline", "./same", *touch], "overwrite", 2)
@@ -241,7 +247,7 @@ class OneKernel(BenchTest):
         for argument, expected in {
             "f16:3=index": struct.pack("3e", 0, 1, 2),
             "bf16:2=-1.5": struct.pack("f", -1.5)[2:] * 2,
-            "u8:1K=0xfe": b"\xfe" * 1024,
+            "u8:1k=0xfe": b"\xfe" * 1024,
             "i32:2=@a,b": b"12345678",
         }.items():
             self.assertEqual(self.buffer_after("take<int>", "-a", argument), expected, argument)
@@ -253,13 +259,24 @@ class OneKernel(BenchTest):
         emit = ["--kernel", "idle", "--emit", "asm", "-o", "-"]
         assembly = self.cuvee("compile", KERNELS, "--arch", "gfx1100", *emit).stdout
         (self.folder / "edited.s").write_text(assembly.replace("s_endpgm", "s_nop 0\ns_nop 0\ns_endpgm"))
+        self.assert_refused(one("idle", file="edited.s"), "assembly.*cuvee compile", 1)
         self.cuvee("compile", "edited.s", "--arch", "gfx1100", "-o", "edited.hsaco")
         self.cuvee("bench", *one("idle", grid="2,3", block="32,2"), "-o", "old.json")
         printed = self.cuvee("bench", *one("idle", grid="2,3", block="32,2", file="edited.hsaco"), "-o", "-").stdout
         (self.folder / "new.json").write_text(printed)
         compare = ["bench", "--compare", "old.json", "new.json", "--fail-above"]
-        self.assertRegex(self.cuvee(*compare, "200").stdout, r"\n +12 +36 +\+200.0% ")
+        self.assertRegex(self.cuvee(*compare, "200%").stdout, r"\n +12 +36 +\+200.0% ")
         self.assertIn("idle has grown by 200.0%", self.cuvee(*compare, "199", status=1).stderr)
+
+    def test_a_kernel_is_taken_from_the_library_or_program_that_holds_it(self):
+        for file in ("libsubject.so", "subject_linked"):
+            self.measure(
+                *one("triple", "-a", "i32:32=index", file=BUILD / "test/tools" / file),
+                "--reset",
+                "--save-buffer",
+                "1=out",
+            )
+            self.assertEqual(struct.unpack("32i", (self.folder / "out").read_bytes()), tuple(range(0, 96, 3)))
 
     def test_a_kernel_that_fails_gives_no_figures(self):
         result = self.cuvee("bench", *one("tally", "-a", "u64=0"), "-o", "result.json", status=1)
@@ -269,8 +286,8 @@ class OneKernel(BenchTest):
     def test_a_mistake_gets_one_line(self):
         self.assert_refused(one("idle", file="missing.ptx"), "missing.ptx: No such file", 1)
         self.assert_refused(one("idle", file=VERSION_1), "not PTX", 1)
-        self.assert_refused(one("taly"), "Did you mean _Z5tallyPj", 1)
-        self.assert_refused(one("take"), "several.*_Z4takeIfEvPT_, _Z4takeIiEvPT_", 2)
+        self.assert_refused(one("taly"), r"Did you mean tally\?", 1)
+        self.assert_refused(one("take"), "several.*take<float>, take<int>", 2)
         self.assert_refused(one("tally"), "8 bytes. Give an --arg", 2)
         self.assert_refused(one("tally", "-a", "i32=1"), "has 8 bytes, but --arg i32=1 has 4", 2)
         self.assert_refused(one("tally", "-a", f"u8:2=@{KERNELS}"), "2 elements of u8 take 2", 2)

@@ -3,7 +3,7 @@ test(
   python,
   args: ['-B', files('bench_test.py')],
   env: {'BUILD_ROOT': meson.project_build_root()},
-  depends: products,
+  depends: [products, subjects],
   timeout: 300,
 )
 

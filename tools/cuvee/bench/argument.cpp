@@ -130,7 +130,8 @@ class Parser {
 
   std::uint64_t count(std::string_view text) const {
     constexpr std::uint64_t kMost = std::uint64_t{1} << 48;
-    const std::size_t unit = text.empty() ? std::string_view::npos : std::string_view("KMG").find(text.back());
+    const std::size_t unit =
+        text.empty() ? std::string_view::npos : std::string_view("KMG").find(text.back() == 'k' ? 'K' : text.back());
     const unsigned shift = unit != std::string_view::npos ? 10 * (unit + 1) : 0;
     const std::uint64_t number = whole_number<std::uint64_t>(text.substr(0, text.size() - (shift != 0))).value_or(0);
     if (number == 0 || number > kMost >> shift) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cuvee/bench/report.h"
+#include "support/demangle.h"
 #include "support/error.h"
 
 namespace cuvee::bench {

@@ -10,6 +10,8 @@
 
 #include "cuvee/bench/report.h"
 #include "cuvee/commands.h"
+#include "cuvee/cuda_file.h"
+#include "cuvee/kernel_names.h"
 #include "cuvee/words.h"
 #include "jit/compiler.h"
 #include "support/demangle.h"
@@ -57,23 +59,28 @@ class Driver {
 #define CUVEE_QUOTE(name) #name
 #define CUVEE_CALL(action, name, ...) driver.check(driver.find<decltype(name)>(CUVEE_QUOTE(name))(__VA_ARGS__), action)
 
-const jit::KernelDescription& find_kernel(const jit::ModuleDescription& module, const KernelRun& run) {
-  if (const jit::KernelDescription* exact = module.find_kernel(run.kernel)) return *exact;
-  std::vector<std::string> names, matches;
-  for (const jit::KernelDescription& kernel : module.kernels) {
-    names.push_back(kernel.name);
-    const std::string name = short_name(kernel.name);
-    if (name == run.kernel || name.starts_with(run.kernel + "<") || demangle(kernel.name) == run.kernel) {
-      matches.push_back(kernel.name);
+std::pair<jit::Image, jit::KernelDescription> find_kernel(const commands::CudaFile& file, const std::string& name) {
+  std::vector<commands::FoundModule> modules = file.modules();
+  if (modules.empty()) {
+    fail(ErrorKind::invalid_image, "{} holds no CUDA code. `cuvee inspect` shows which of its libraries do.",
+         file.path().string());
+  }
+  const auto has_code = [](const auto& module) { return module.image.kind() != jit::ImageKind::nvidia_only; };
+  if (std::ranges::none_of(modules, has_code)) modules.front().image.require_code();
+  std::vector<std::pair<jit::Image, jit::KernelDescription>> kernels;
+  std::vector<std::string> names;
+  for (const commands::FoundModule& module : modules) {
+    if (!has_code(module)) continue;
+    try {
+      for (jit::KernelDescription& kernel : jit::compiler().describe(module.image).kernels) {
+        names.push_back(kernel.name);
+        kernels.emplace_back(module.image, std::move(kernel));
+      }
+    } catch (const Error& error) {
+      if (!module.is_guess || error.kind() != ErrorKind::invalid_ptx) throw;
     }
   }
-  if (matches.size() == 1) return *module.find_kernel(matches.front());
-  if (matches.empty()) {
-    fail(ErrorKind::not_found, "{} has no kernel {}. {}", run.file.string(), run.kernel,
-         commands::advice_on_kernel(run.kernel, names));
-  }
-  fail(ErrorKind::invalid_argument, "{} has several kernels {}. Give one of {}.", run.file.string(), run.kernel,
-       commands::listed(matches));
+  return std::move(kernels[commands::choose_kernel(name, names, file.path())]);
 }
 
 }  // namespace
@@ -119,12 +126,11 @@ std::vector<std::string> KernelJob::words() const {
 int KernelJob::launch(std::uint64_t times) const {
   // No other kernel will be wanted.
   setenv("CUVEE_COMPILE_AHEAD", "0", 1);
-  const jit::ModuleDescription module =
-      jit::compiler().describe(jit::Image::from_file(run_.file, settings().compute_capability));
-  const jit::KernelDescription& kernel = find_kernel(module, run_);
+  const commands::CudaFile file(run_.file);
+  const auto [image, kernel] = find_kernel(file, run_.kernel);
   check_against(kernel);
   try {
-    launch_on_gpu(kernel.name, times);
+    launch_on_gpu(file.kind() <= commands::FileKind::object ? image.to_bytes() : "", kernel.name, times);
     return 0;
   } catch (const Explained&) {
     return commands::kFailure;
@@ -155,7 +161,7 @@ void KernelJob::check_against(const jit::KernelDescription& kernel) const {
   }
 }
 
-void KernelJob::launch_on_gpu(const std::string& kernel, std::uint64_t times) const {
+void KernelJob::launch_on_gpu(const std::string& embedded, const std::string& kernel, std::uint64_t times) const {
   const Driver driver;
   CUcontext context = nullptr;
   CUmodule module = nullptr;
@@ -165,7 +171,11 @@ void KernelJob::launch_on_gpu(const std::string& kernel, std::uint64_t times) co
   CUVEE_CALL("make a context", cuDevicePrimaryCtxRetain, &context, 0);
   CUVEE_CALL("make a context", cuCtxSetCurrent, context);
   CUVEE_CALL("make a stream", cuStreamCreate, &stream, CU_STREAM_DEFAULT);
-  CUVEE_CALL("load " + run_.file.string(), cuModuleLoad, &module, run_.file.c_str());
+  if (embedded.empty()) {
+    CUVEE_CALL("load " + run_.file.string(), cuModuleLoad, &module, run_.file.c_str());
+  } else {
+    CUVEE_CALL("load " + run_.file.string(), cuModuleLoadData, &module, embedded.data());
+  }
   CUVEE_CALL("find kernel " + kernel, cuModuleGetFunction, &function, module, kernel.c_str());
   CUVEE_CALL(cuvee::format("give a block {} bytes of shared memory", run_.shared), cuFuncSetAttribute, function,
              CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(run_.shared));

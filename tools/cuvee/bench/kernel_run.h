@@ -49,7 +49,8 @@ class KernelJob {
   };
 
   void check_against(const jit::KernelDescription& kernel) const;
-  void launch_on_gpu(const std::string& kernel, std::uint64_t times) const;
+  // `embedded` is the kernel's module, if the file is a program or library that holds it.
+  void launch_on_gpu(const std::string& embedded, const std::string& kernel, std::uint64_t times) const;
 
   KernelRun run_;
   std::vector<Argument> arguments_;

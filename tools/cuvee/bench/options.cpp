@@ -62,7 +62,8 @@ struct Values {
 
 // Returns --kernel, which the others need.
 CLI::Option* add_kernel_options(CLI::App& command, bench::KernelRun& run) {
-  CLI::Option* kernel = command.add_option("--kernel", run.kernel, "Its name, mangled or not")->type_name("NAME");
+  CLI::Option* kernel =
+      command.add_option("--kernel", run.kernel, "Its name, as in the source or the PTX")->type_name("NAME");
   for (CLI::Option* option : {
            command.add_option("--grid", "The number of blocks")->type_name("X[,Y,Z]"),
            command.add_option("--block", "The number of threads in a block")->type_name("X[,Y,Z]"),
@@ -91,7 +92,9 @@ void add_bench(CLI::App& app, int& status) {
   command->allow_extras();
   const auto values = std::make_shared<Values>();
   bench::Options& options = values->options;
-  CLI::Option* file = command->add_option("FILE", values->run.file, "PTX, a fatbinary or a code object")->type_name("");
+  CLI::Option* file =
+      command->add_option("FILE", values->run.file, "A program, a library, PTX, a fatbinary or a code object")
+          ->type_name("");
   CLI::Option* sim = command->add_option("--sim", options.simulated_gpus, "Use simulated GPUs, such as gfx1100");
   CLI::Option* output =
       command->add_option("-o,--output", options.output, "Save the result as JSON; - is standard output");
@@ -110,6 +113,7 @@ void add_bench(CLI::App& app, int& status) {
   }
   command->add_option("--fail-above", values->limit, "Exit with 1 if a kernel's figure has grown by more than this")
       ->type_name("PERCENT")
+      ->transform([](const std::string& text) { return text.ends_with('%') ? text.substr(0, text.size() - 1) : text; })
       ->needs(compare)
       ->group("Saved results");
   // The usage says what goes with what, and CLI11's lists of it would drown the help.
@@ -118,7 +122,12 @@ void add_bench(CLI::App& app, int& status) {
   command->callback([=, &status] {
     const std::vector<std::string> program = program_after_separator(*command);
     const bool has_file = *file || *show || *compare;
-    if (has_file == !program.empty() || (*file && !*kernel)) {
+    if (*file && !*kernel && program.empty()) {
+      throw CLI::ValidationError(
+          values->run.file.string(),
+          "write -- before a program to run it, or add --kernel NAME to launch one of a file's kernels");
+    }
+    if (has_file == !program.empty()) {
       throw CLI::ValidationError("give one of: -- PROGRAM, FILE --kernel NAME, --show and --compare");
     }
     if (values->limit && !(*values->limit >= 0)) throw CLI::ValidationError("--fail-above", "give 0 or more");

@@ -70,18 +70,6 @@ std::string kernel_details(const KernelResult& kernel, bool simulated) {
 
 }  // namespace
 
-std::string short_name(const std::string& name) {
-  std::string text = demangle(name);
-  if (!text.ends_with(')')) return text;
-  std::size_t end = text.size();
-  for (int depth = 0; end > 0 && (depth > 0 || end == text.size());) {
-    --end;
-    depth += (text[end] == ')') - (text[end] == '(');
-  }
-  text.resize(end);
-  return text.starts_with("void ") ? text.substr(std::string_view("void ").size()) : text;
-}
-
 std::string one_line(std::string_view text) {
   std::string line = without_control_codes(text);
   std::ranges::replace_if(line, [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');

@@ -13,8 +13,6 @@ std::string report(const Result& result);
 
 // The pieces that a comparison uses too.
 
-// Demangled, with neither result nor parameters.
-std::string short_name(const std::string& name);
 std::string one_line(std::string_view text);
 
 // A time, or a count for a simulated result.

@@ -10,6 +10,7 @@
 
 #include "cuvee/bench/json.h"
 #include "cuvee/bench/report.h"
+#include "support/demangle.h"
 #include "support/error.h"
 
 namespace cuvee::bench {

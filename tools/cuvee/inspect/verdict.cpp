@@ -131,6 +131,7 @@ class Judge {
   }
 
   std::string how_to_rebuild() const {
+    if (in_.file().kind() == FileKind::cubin) return "Rebuild it with -ptx or -fatbin in place of -cubin.";
     constexpr int kReported = 86;
     int oldest = INT_MAX;
     for (const Module& module : in_.modules) {
