@@ -42,22 +42,29 @@ void hide_compared_constant(Instruction& select) {
   }
 }
 
-// x < +0 ? x : +0 would become a minimum, which is -0 where x is. Half of the forms like it choose the right zero.
-void hide_zero_bound(Instruction& select) {
+// x < K ? x : K would become a minimum, and its like a maximum. Unlike a choice, those take -0 to be below +0, and in a
+// kernel that flushes denormals they flush x.
+void hide_bound(Instruction& select) {
   llvm::CmpPredicate predicate;
-  Value *x = nullptr, *bound = nullptr;
-  const llvm::APFloat* zero = nullptr;
-  if (!match(select.getOperand(0), m_FCmp(predicate, m_Value(x), m_Value(bound)))) return;
-  if (!match(bound, m_APFloat(zero)) || !zero->isZero()) return;
-  const llvm::CmpInst::Predicate order = llvm::FCmpInst::getOrderedPredicate(predicate);
-  if (order != llvm::CmpInst::FCMP_OLT && order != llvm::CmpInst::FCMP_OGT) return;
+  Value* x = nullptr;
+  llvm::Constant* bound = nullptr;
+  if (!match(select.getOperand(0), m_FCmp(predicate, m_Value(x), m_Constant(bound)))) return;
   const bool bound_is_last = select.getOperand(1) == x;
   llvm::Use& arm = select.getOperandUse(bound_is_last ? 2 : 1);
   if (arm != bound || select.getOperand(bound_is_last ? 1 : 2) != x) return;
-  // Where x is the other zero, the comparison is false.
-  const bool gives_minus_zero = zero->isNegative() == bound_is_last;
-  const bool is_minimum = (order == llvm::CmpInst::FCMP_OLT) == bound_is_last;
-  if (gives_minus_zero != is_minimum) arm = hidden(arm, select);
+  const llvm::CmpInst::Predicate order = llvm::FCmpInst::getOrderedPredicate(predicate);
+  const bool is_less = order == llvm::CmpInst::FCMP_OLT || order == llvm::CmpInst::FCMP_OLE;
+  if (!is_less && order != llvm::CmpInst::FCMP_OGT && order != llvm::CmpInst::FCMP_OGE) return;
+  const bool is_minimum = is_less == bound_is_last;
+
+  const auto is_harmless = [&](const llvm::APFloat& k) {
+    const bool flushes = select.getFunction()->getDenormalMode(k.getSemantics()) != llvm::DenormalMode::getIEEE();
+    if (!k.isZero()) return !flushes || (!k.isDenormal() && k.isNegative() == is_minimum);
+    if (!llvm::CmpInst::isStrictPredicate(order)) return true;  // LLVM leaves those alone
+    // The comparison is false where x is the other zero, or is flushed.
+    return (k.isNegative() == bound_is_last) == is_minimum && (bound_is_last || !flushes);
+  };
+  if (!match(bound, m_CheckedFp(is_harmless))) arm = hidden(arm, select);
 }
 
 // A product that is narrowed to f16 would become v_fma_mixlo_f16 with an addend of +0, which makes +0 of -0.
@@ -158,7 +165,7 @@ void avoid_wrong_folds(llvm::Function& function, const llvm::TargetMachine& mach
       case Instruction::FSub: hide_zero_minuend(instruction); break;
       case Instruction::Select:
         hide_compared_constant(instruction);
-        hide_zero_bound(instruction);
+        hide_bound(instruction);
         break;
       case Instruction::FPTrunc:
         add_minus_zero(instruction);

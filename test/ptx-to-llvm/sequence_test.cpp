@@ -298,6 +298,22 @@ TEST_CASE("a choice between a number and a zero keeps the sign of the zero that 
   check(sequences, Threads::uniform);
 }
 
+TEST_CASE("a choice keeps a denormal that its comparison flushes", "[written]") {
+  check_written({
+      "setp.lt.ftz.f32 a 0x3f800000; selp.f32 a 0x3f800000 t0",
+      "setp.gt.ftz.f32 a 0xbf800000; selp.f32 a 0xbf800000 t0",
+      "setp.geu.ftz.f32 a 0x3f800000; selp.f32 0x3f800000 a t0",
+      "setp.le.f32 a 0x7f800000; selp.f32 a 0x7f800000 t0",
+      "setp.gt.ftz.f32 a 0x3f800000; selp.f32 a 0x3f800000 t0",
+      "setp.lt.ftz.f32 a 0x80000005; selp.f32 a 0x80000005 t0",
+      "setp.gt.ftz.f32 a 0; selp.f32 a 0 t0",
+      "setp.gtu.ftz.f32 a 0; selp.f32 0 a t0",
+      "setp.ltu.ftz.f32 a 0x80000000; selp.f32 0x80000000 a t0",
+      "setp.lt.ftz.f32 a b; selp.f32 a b t0",
+      "setp.lt.ftz.f32 a 0; neg.f32 a; selp.f32 t1 a t0",
+  });
+}
+
 TEST_CASE("zeros and NaNs survive the folding of floating-point instructions", "[written]") {
   check_written({
       "sub.rn.f32 0 a; mul.rn.f32 t0 b",
