@@ -23,6 +23,8 @@ void set_llvm_options() {
   set("amdgpu-bypass-slow-div", "false");
   // They have moved stores out of loops too, and LLVM walks the rest of the function for each one that it moves.
   set("disable-licm-promotion", "true");
+  // They have also merged the loads that repeat each other, so a longer search finds almost nothing.
+  set("memdep-block-scan-limit", "30");
 }
 
 }  // namespace cuvee::codegen

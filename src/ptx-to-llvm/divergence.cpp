@@ -105,16 +105,53 @@ void walk(BasicBlock* start, const BasicBlock* end, llvm::function_ref<bool(Inst
 }
 
 Divergence::Divergence(llvm::Function& function, Kind kind) : kind_(kind), post_dominators_(function) {
-  if (kind != likely && function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
+  mark_all(function);
+  if (kind < possible) return;
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (cancels_lanes(instruction)) even_comparisons_.insert(&instruction);
+  }
+  if (even_comparisons_.empty()) return;
+  varying_.clear();
+  forks_.clear();
+  mark_all(function);
+}
+
+// Whether it compares a varying value with itself plus what does not vary, as a look-back over earlier warps does.
+bool Divergence::cancels_lanes(Instruction& instruction) const {
+  if (!llvm::isa<llvm::ICmpInst>(instruction) || !varying_.contains(instruction.getOperand(0))) return false;
+  const auto varying_term = [&](Value* value) {
+    Value *first = nullptr, *second = nullptr;
+    while (match(value, m_Add(m_Value(first), m_Value(second))) &&
+           varying_.contains(first) != varying_.contains(second))
+      value = varying_.contains(first) ? first : second;
+    return value;
+  };
+  // Only inside its loop is a counter as far from its start in all lanes.
+  const auto origin = [&](Value* value) {
+    Value* term = varying_term(value);
+    auto* counter = llvm::dyn_cast<llvm::PHINode>(term);
+    if (counter == nullptr || !llvm::is_contained(counter->blocks(), instruction.getParent())) return term;
+    llvm::SmallVector<Value*, 2> starts;
+    for (Value* incoming : counter->incoming_values()) {
+      if (varying_term(incoming) != counter) starts.push_back(varying_term(incoming));
+    }
+    return starts.size() == 1 ? starts.front() : term;
+  };
+  return origin(instruction.getOperand(0)) == origin(instruction.getOperand(1));
+}
+
+void Divergence::mark_all(llvm::Function& function) {
+  if (kind_ != likely && function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
     for (llvm::Argument& argument : function.args()) mark(&argument);
   }
   const std::optional<BlockSize> block = known_block(*function.getParent());
   const bool counts_lanes = block && thread_x_counts_lanes(*block);
-  trusts_warp_numbers_ = kind >= possible || (kind == conceivable && counts_lanes);
+  trusts_warp_numbers_ = kind_ >= possible || (kind_ == conceivable && counts_lanes);
   for (Instruction& instruction : llvm::instructions(function)) {
-    if (block && is_same_in_group(instruction, *block, kind == between_warps ? 2 * Warp::kSize : Warp::kSize)) continue;
-    if (kind == likely ? numbers_lanes(instruction) : varies_by_itself(instruction)) mark(&instruction);
-    if (kind == between_warps && belongs_to_warp(instruction)) mark(&instruction);
+    if (block && is_same_in_group(instruction, *block, kind_ == between_warps ? 2 * Warp::kSize : Warp::kSize))
+      continue;
+    if (kind_ == likely ? numbers_lanes(instruction) : varies_by_itself(instruction)) mark(&instruction);
+    if (kind_ == between_warps && belongs_to_warp(instruction)) mark(&instruction);
   }
   while (!pending_.empty()) {
     Value* value = pending_.back();
@@ -134,6 +171,7 @@ void Divergence::mark_user(llvm::Use& varying) {
   auto& user = *llvm::cast<Instruction>(varying.getUser());
   if (kind_ == between_warps ? meeting_of(user) == Meeting::block_count : evens_out(varying)) return;
   if (trusts_warp_numbers_ && is_about_warp_number(user)) return;
+  if (even_comparisons_.contains(&user)) return;
   if (kind_ == likely && drops_lane(user)) return;
   mark(&user);
 }

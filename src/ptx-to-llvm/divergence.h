@@ -16,7 +16,7 @@ class Divergence {
     between_warps,
     conceivable,
     // Less those on %tid.x / 32 and %tid.x < 32 * n, which part lanes only in a block of several rows that are longer
-    // than a warp and not a whole number of warps.
+    // than a warp and not a whole number of warps. Less those on x + a < x + b, too, which part them only on overflow.
     possible,
     // Only those on what is computed from %laneid and %tid.x, and not past a division by the warp's size.
     likely,
@@ -35,6 +35,8 @@ class Divergence {
   llvm::DenseSet<llvm::BasicBlock*> region(llvm::BasicBlock* fork) const;
 
  private:
+  void mark_all(llvm::Function& function);
+  bool cancels_lanes(llvm::Instruction& instruction) const;
   void mark(llvm::Value* value);
   void mark_user(llvm::Use& varying);
   void mark_effects_of(llvm::BasicBlock* fork);
@@ -43,6 +45,7 @@ class Divergence {
   bool trusts_warp_numbers_ = false;
   llvm::PostDominatorTree post_dominators_;
   llvm::DenseSet<const llvm::Value*> varying_;
+  llvm::DenseSet<const llvm::Value*> even_comparisons_;
   std::vector<llvm::Value*> pending_;
   std::vector<llvm::BasicBlock*> forks_;
 };

@@ -22,13 +22,3 @@ int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexce
 std::size_t malloc_usable_size(void* block) noexcept { return mi_usable_size(block); }
 }
 #pragma GCC visibility pop
-
-namespace {
-
-// Huge pages would cost 25 MB, and save no time that can be told from noise.
-void configure() { mi_option_set_default(mi_option_allow_thp, 0); }
-
-// Before any library's constructor, since the first allocation settles it.
-[[gnu::section(".preinit_array"), gnu::used]] void (*const configure_first)() = configure;
-
-}  // namespace

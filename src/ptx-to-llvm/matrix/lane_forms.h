@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <unordered_map>
 
 #include "ptx-to-llvm/matrix/whole_warps.h"
 #include "ptx-to-llvm/warp.h"
@@ -64,7 +65,7 @@ class LaneForms {
   std::optional<BlockSize> block_;
   unsigned bits_;
   bool is_kernel_;
-  llvm::DenseMap<const llvm::Value*, LaneForm> forms_;
+  std::unordered_map<const llvm::Value*, LaneForm> forms_;  // they are too large to be moved as a table grows
   llvm::DenseMap<const llvm::Value*, unsigned> rest_numbers_;
   std::map<std::vector<std::uint64_t>, unsigned> rests_;  // by how they are made
 };

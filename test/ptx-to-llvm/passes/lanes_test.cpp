@@ -77,6 +77,18 @@ TEST_CASE("lanes take turns where they can wait for each other") {
   CHECK(takes_turns(shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 16;")));
 }
 
+TEST_CASE("a warp that looks back over earlier results leaves its loop as one") {
+  const auto look_back = [](std::string_view bound) {
+    return cuvee::format(R"(mov.u32 %r0, %laneid; not.b32 %r0, %r0; mov.u32 %r1, %ctaid.x; add.u32 %r1, %r1, %r0;
+      again: ld.volatile.global.u32 %r2, [%rd]; setp.eq.u32 %p0, %r2, 0; vote.sync.any.pred %p0, %p0, -1; @%p0 bra again;
+      shfl.sync.down.b32 %r2, %r2, 1, 31, -1; add.u32 %r1, %r1, -32; setp.gt.s32 %p1, %r1, {}; @%p1 bra again;
+      st.volatile.global.u32 [%rd+4], %r2;)",
+                         bound);
+  };
+  CHECK_FALSE(takes_turns(look_back("%r0")));
+  CHECK(takes_turns(look_back("7")));
+}
+
 TEST_CASE("a scheduler carries only the values of its fullest stop") {
   // Each vector lives across one shuffle. All of them at once would not fit in the registers.
   std::string body = shuffles_on_both_sides_of("setp.lt.u32 %p0, %t, 16;");
