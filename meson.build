@@ -66,8 +66,9 @@ cuvee_worker = executable(
   worker_sources,
   include_directories: tools_include,
   dependencies: worker_needs,
-  # Relocating LLVM's tables would take time and memory at each start.
+  # Relocating LLVM's tables, and binding them to a shared C++ runtime, would take time and memory at each start.
   pie: not get_option('static_llvm'),
+  link_args: get_option('static_llvm') ? ['-static-libstdc++', '-static-libgcc'] : [],
   install: true,
   install_dir: private_dir,
   install_rpath: llvm_library_dir,

@@ -25,6 +25,8 @@ void set_llvm_options() {
   set("disable-licm-promotion", "true");
   // They have also merged the loads that repeat each other, so a longer search finds almost nothing.
   set("memdep-block-scan-limit", "30");
+  // The GPU has no vector that a long sum could be added up in, and the search for one is slow.
+  set("slp-vectorize-hor", "false");
 }
 
 }  // namespace cuvee::codegen
