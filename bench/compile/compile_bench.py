@@ -135,6 +135,10 @@ class Bench:
             Row(f"  the slowest of {len(chosen)}, and not the median", max(alone), whole, 0.05),
         ]
 
+    def median_of_three(self, text: str) -> Cost:
+        file = self.write(text)
+        return sorted((self.cuvee(file) for _ in range(3)), key=lambda cost: cost.seconds)[1]
+
     def growth(self) -> list[Row]:
         rows = []
         for what, unit, make, size in [
@@ -142,9 +146,7 @@ class Bench:
             ("a kernel", "straight steps", inputs.straight_kernel, 200),
             ("a kernel", "loops", inputs.branching_kernel, 50),
         ]:
-            file = self.write(make(size))
-            small = sorted((self.cuvee(file) for _ in range(3)), key=lambda cost: cost.seconds)[1]
-            large = self.cuvee(self.write(make(10 * size)))
+            small, large = self.median_of_three(make(size)), self.median_of_three(make(10 * size))
             rows.append(
                 Row(f"CPU s for {what} of {10 * size} {unit}, against {size}", large.seconds, small.seconds, 12)
             )
