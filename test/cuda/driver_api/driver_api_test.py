@@ -126,10 +126,11 @@ class Groups(GroupTest):
     def test_eager_loading_compiles_every_kernel(self):
         self.passing("modules", CUDA_MODULE_LOADING="EAGER")
 
-    def test_hidden_gpus_are_no_device_and_no_message(self):
-        result = run_group("contexts", CUDA_VISIBLE_DEVICES="1,0")
-        self.assertIn("status 100, expected 0", result.stdout)
-        self.assertEqual(result.stderr, "")
+    def test_hidden_gpus_are_no_device_and_only_a_number_past_the_last_gets_a_message(self):
+        for visible, messages in ("-1,0", 0), ("1,0", 1):
+            result = run_group("contexts", CUDA_VISIBLE_DEVICES=visible)
+            self.assertIn("status 100, expected 0", result.stdout)
+            self.assertEqual(len(result.stderr.splitlines()), messages)
 
 
 class Machines(GroupTest):
