@@ -22,6 +22,6 @@ test(
     link_depends: [fatbin_samples, native_samples, shared_line],
     dependencies: [jit_dep, catch_dep],
   ),
-  depends: cuvee_worker,
+  depends: [cuvee_worker, cuvee],
   timeout: 300,
 )
