@@ -82,6 +82,7 @@ class Scheduler {
     for (llvm::CallInst* meeting : meetings) stop_at_meeting(*meeting);
     for (BasicBlock* entry : stretch.entries) enter_from(*entry);
     end_loop();
+    if (exits_->getNumCases() != 0) make_first_exit_default();
   }
 
  private:
@@ -164,6 +165,14 @@ class Scheduler {
     }
     if (paired_ && operand_counts_.contains(Meeting::named_sync)) test_named_barriers();
     b_.CreateCondBr(b_.CreateIsNull(alive_in_wave), exits_->getParent(), resume_);
+  }
+
+  // A default that leads nowhere would count as a way out of the function, after which lanes never join.
+  void make_first_exit_default() {
+    BasicBlock* no_exit = exits_->getDefaultDest();
+    exits_->setDefaultDest(exits_->case_begin()->getCaseSuccessor());
+    exits_->removeCase(exits_->case_begin());
+    no_exit->eraseFromParent();
   }
 
   void where(Value* condition, llvm::function_ref<void()> body) {

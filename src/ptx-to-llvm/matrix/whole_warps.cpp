@@ -18,6 +18,17 @@ struct Rule {
   const BasicBlock* conclusion;
 };
 
+// Whether a lane can get from `first` to the loop's next round, or out of the loop, before it gets to `last`.
+bool may_end_round(const llvm::Loop& loop, const BasicBlock& first, const BasicBlock* last) {
+  llvm::DenseSet<const BasicBlock*> seen;
+  for (llvm::SmallVector<const BasicBlock*> pending(llvm::successors(&first)); !pending.empty();) {
+    const BasicBlock* block = pending.pop_back_val();
+    if (block == loop.getHeader() || !loop.contains(block)) return true;
+    if (block != last && seen.insert(block).second) llvm::append_range(pending, llvm::successors(block));
+  }
+  return false;
+}
+
 class Rules {
  public:
   Rules(llvm::Function& function, Divergence::Kind kind, const llvm::DominatorTree& dominators,
@@ -67,9 +78,7 @@ class Rules {
     while (later != nullptr && loops_.getLoopDepth(later) > loops_.getLoopDepth(&block))
       later = divergence_.join(later);
     if (later == nullptr || loops_.getLoopFor(later) != loop || !dominators_.dominates(&block, later)) return;
-    if (loop != nullptr && (loop->getLoopLatch() == nullptr || !dominators_.dominates(later, loop->getLoopLatch()))) {
-      return;
-    }
+    if (loop != nullptr && may_end_round(*loop, block, later)) return;
     add({{&block}, later});
     add({{later}, &block});
   }

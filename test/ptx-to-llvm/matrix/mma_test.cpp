@@ -188,6 +188,34 @@ TEST_CASE("MFMA is not used where one warp of a wave may be without the other") 
   CHECK(count(compiled.text, "v_mfma") == 0);
 }
 
+TEST_CASE("MFMA is used where the warps of a wave meet again within one round of a loop") {
+  const auto [apart, meet_again] = GENERATE(table<std::string_view, bool>({
+      {"@first bra meet; nanosleep.u32 1;", true},
+      {"@first bra other; nanosleep.u32 1; bar.sync 0; bra meet; other: bar.sync 0; nanosleep.u32 64;", true},
+      {"@first bra next;", false},
+  }));
+  Batch batch("gfx942", true);
+  batch.add(cuvee::format(R"(
+      .reg .b32 round; .reg .pred first; mov.u32 round, 0; mov.u32 word, %tid.x; setp.lt.u32 first, word, 32;
+    again:
+      .pragma "nounroll";
+      and.b32 word, round, 1024; setp.eq.u32 more, word, 0; @more bra next;
+      bar.sync 0;
+      {}
+    meet:
+      bar.sync 0;)",
+                          apart));
+  Products products(batch, halves_form(), false);
+  products.multiply(products.input('a'), products.input('b'), products.input('c'));
+  products.finish();
+  batch.add("next: add.u32 round, round, 512; setp.lt.u32 more, round, end; @more bra again;");
+  CAPTURE(apart);
+  const Compiled compiled = compile("gfx942", batch.module());
+  CHECK(compiled.succeeded);
+  CHECK((count(compiled.text, "v_mfma") > 0) == meet_again);
+  CHECK_THAT(batch.finish(), Equals(""));
+}
+
 TEST_CASE("two tiles are one matrix instruction on gfx1100, and none on gfx1030") {
   Batch batch("gfx1100");
   add_block(batch, halves_form(), false);
