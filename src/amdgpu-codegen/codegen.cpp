@@ -134,6 +134,7 @@ void CodeGenerator::optimize(llvm::Module& module) {
     drop_repeated_flushes(function);
     limit_contraction(function);
     mix_precisions(function, *uniformity);
+    if (target_.dot_products == DotProducts::none) emulate_dot_products(function);
     hide_sign_bytes(function);
     avoid_wrong_folds(function, *machine_);
   }

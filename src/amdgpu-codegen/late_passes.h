@@ -28,6 +28,7 @@ void select_saturating_conversions(llvm::Function& function);
 void drop_repeated_flushes(llvm::Function& function);
 void limit_contraction(llvm::Function& function);
 void mix_precisions(llvm::Function& function, const Uniformity& uniformity);
+void emulate_dot_products(llvm::Function& function);
 void hide_sign_bytes(llvm::Function& function);
 void avoid_wrong_folds(llvm::Function& function, const llvm::TargetMachine& machine);
 

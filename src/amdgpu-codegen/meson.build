@@ -24,6 +24,7 @@ amdgpu_codegen_lib = static_library(
   'codegen.cpp',
   'cut_mask_searches.cpp',
   'drop_repeated_flushes.cpp',
+  'emulate_dot_products.cpp',
   'fatal_errors.cpp',
   'forbid_stale_loads.cpp',
   'hide_sign_bytes.cpp',

@@ -144,6 +144,12 @@ Value* add_products(Builder& builder, const GpuTarget& target, const Tile& tile,
       target.dot_products == DotProducts::same_signs) {
     return builder.CreateIntrinsic(Intrinsic::amdgcn_sdot4, {}, {a, b, sum, builder.getTrue()});
   }
+  // It stays one call while LLVM optimises. See emulate_dot_products.cpp.
+  if (ptx::is_integer(tile.a_type) && ptx::bit_size(tile.a_type) == 8 && target.dot_products == DotProducts::none) {
+    return builder.CreateIntrinsic(Intrinsic::amdgcn_sudot4, {},
+                                   {builder.getInt1(ptx::is_signed(tile.a_type)), a,
+                                    builder.getInt1(ptx::is_signed(tile.b_type)), b, sum, builder.getFalse()});
+  }
   if (ptx::is_integer(tile.a_type)) return dot_product(builder, target, tile.a_type, a, tile.b_type, b, sum);
   // On gfx90a this takes a denormal half for zero, which programs do not expect. Its relatives are not trusted either.
   if (tile.a_type == Type::f16 && target.is_rdna() && target.dot_products != DotProducts::none) {

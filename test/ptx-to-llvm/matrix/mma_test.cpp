@@ -216,6 +216,18 @@ TEST_CASE("MFMA is used where the warps of a wave meet again within one round of
   CHECK_THAT(batch.finish(), Equals(""));
 }
 
+TEST_CASE("without dot products, each product of bytes is one instruction") {
+  const std::string_view types = GENERATE("s8.s8", "s8.u8", "u8.s8", "u8.u8");
+  const Form form = ptx::find_forms(cuvee::format("mma.sync.aligned.m16n8k16.row.col.s32.{}.s32", types)).at(0);
+  Batch batch("gfx1010");
+  Products products(batch, form, true);
+  products.multiply(products.input('a'), products.input('b'), products.input('c'));
+  products.finish();
+  CAPTURE(types);
+  CHECK(count(compile("gfx1010", batch.module()).text, "v_mul_i32_i24_sdwa") == 16 * 8 * 16 / kLanes);
+  CHECK_THAT(batch.finish(), Equals(""));
+}
+
 TEST_CASE("two tiles are one matrix instruction on gfx1100, and none on gfx1030") {
   Batch batch("gfx1100");
   add_block(batch, halves_form(), false);
