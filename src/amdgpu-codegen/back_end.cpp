@@ -115,6 +115,7 @@ struct Passes : llvm::legacy::PassManager {
     if (name == "si-lower-sgpr-spills") PassManager::add(create_keep_spill_lanes());
     if (name == "prologepilog") PassManager::add(create_repair_copies());
     if (name == "si-memory-legalizer") PassManager::add(create_wait_for_write_backs());
+    if (name == "si-insert-waitcnts") PassManager::add(create_cut_hazard_searches());
   }
 };
 

@@ -35,6 +35,7 @@ llvm::Pass* create_sink_invariants();
 llvm::Pass* create_mark_acquires();
 llvm::Pass* create_forbid_stale_loads();
 
+llvm::Pass* create_cut_hazard_searches();
 llvm::Pass* create_cut_mask_searches();
 llvm::Pass* create_sink_offsets();
 

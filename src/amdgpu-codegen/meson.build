@@ -22,6 +22,7 @@ amdgpu_codegen_lib = static_library(
   'carry_fold.cpp',
   'code_object.cpp',
   'codegen.cpp',
+  'cut_hazard_searches.cpp',
   'cut_mask_searches.cpp',
   'drop_repeated_flushes.cpp',
   'emulate_dot_products.cpp',

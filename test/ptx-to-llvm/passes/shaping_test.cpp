@@ -11,13 +11,14 @@ namespace {
 using Catch::Matchers::ContainsSubstring;
 
 // A block of 64 threads, with %t for the thread's x, and the parameters in %base and %n.
-std::string code_of(const std::string& body) {
+std::string code_of(const std::string& body, std::string_view gpu = "gfx1100") {
   return assembly(R"(
     .extern .shared .align 4 .b8 table[];
     .entry k(.param .u64 base, .param .u32 n) .reqntid 64, 1, 1 {
       .reg .b64 %base, %d<4>; .reg .b32 %t, %n, %r<8>; .reg .b16 %h<2>; .reg .pred %p;
       ld.param.u64 %base, [base]; ld.param.u32 %n, [n]; mov.u32 %t, %tid.x;
-    )" + body + "ret; }");
+    )" + body + "ret; }",
+                  gpu);
 }
 
 const std::string kOwnAddress = "mul.wide.u32 %d0, %t, 16; add.u64 %d0, %base, %d0;";
@@ -163,6 +164,20 @@ TEST_CASE("shuffles by constants stay out of LDS, and a reduction's need no sele
   CHECK_THAT(code_of(steps + "st.global.u32 [%d0], %r0;"), !ContainsSubstring("ds_bpermute"));
   CHECK_THAT(code_of(steps + "and.b32 %r2, %t, 31; setp.eq.u32 %p, %r2, 0; @%p st.global.u32 [%d0], %r0;"),
              !ContainsSubstring("ds_bpermute") && !ContainsSubstring("v_cndmask"));
+}
+
+TEST_CASE("on RDNA1 alone, a long row of accesses that can be skipped gets waits that end LLVM's search for hazards") {
+  const auto row_of = [](int count) {
+    std::string row = kOwnAddress;
+    for (int i = 0; i < count; ++i) {
+      row += cuvee::format("setp.gt.u32 %p, %n, {0}; @%p st.global.u32 [%d0+{0}], %t;", 8 * i);
+    }
+    return row;
+  };
+  const auto wait = ContainsSubstring("s_waitcnt_vscnt null, 0x0");
+  CHECK_THAT(code_of(row_of(200), "gfx1010"), wait);
+  CHECK_THAT(code_of(row_of(40), "gfx1010"), !wait);
+  CHECK_THAT(code_of(row_of(200), "gfx1030"), !wait);
 }
 
 }  // namespace
